@@ -1,0 +1,1 @@
+//! Sub-agents and their supervisor.

@@ -1,0 +1,88 @@
+//! The command `route`.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use clap::Args;
+use serde_json::json;
+
+use crate::catalog::Catalog;
+use crate::config::RouterArgs;
+use crate::conversation::Message;
+use crate::turn::{Engine, Explanation, agents_for};
+
+/// Show which tools a request gets, and why
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  toolsieve route --tools examples/tools.json \"refund the last invoice\"
+  toolsieve route --registry registry/travel.toml --json 成都哪里好吃")]
+pub(super) struct Route {
+    /// An array of tools in any format, an MCP tools/list result, or a request body
+    #[arg(long, value_name = "FILE")]
+    tools: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// What the user says
+    #[arg(required = true)]
+    text: Vec<String>,
+    #[command(flatten)]
+    router: RouterArgs,
+}
+
+impl Route {
+    pub fn run(self) -> Result<()> {
+        let registry = self.router.load_registry()?;
+        let catalog = match (&self.tools, &registry) {
+            (Some(path), _) => Catalog::load(path)?,
+            (None, Some(registry)) => registry.catalog(),
+            (None, None) => bail!("give the tools with --tools FILE or --registry FILE"),
+        };
+        let engine: Arc<Engine> = Engine::new(self.router.settings(registry)?.patient())?;
+        let explanation =
+            super::block_on(async { Ok(engine.explain(&catalog, &[Message::user(self.text.join(" "))]).await?) })?;
+        if self.json { print_json(&explanation) } else { print_table(&explanation, catalog.len()) }
+    }
+}
+
+fn print_json(Explanation { selection, tokens, .. }: &Explanation) -> Result<()> {
+    let pick = |pick: &crate::Pick| {
+        let confidence = (f64::from(pick.confidence()) * 1e4).round() / 1e4;
+        json!({"name": pick.tool().name(), "agent": pick.tool().agent(), "reason": pick.reason().to_string(), "confidence": confidence})
+    };
+    let answer = json!({
+        "tools": selection.names().collect::<Vec<_>>(),
+        "agents": agents_for(selection, None),
+        "picks": selection.picks().iter().map(pick).collect::<Vec<_>>(),
+        "unsure": selection.is_unsure(),
+        "tokens": tokens,
+    });
+    Ok(writeln!(std::io::stdout(), "{answer:#}")?)
+}
+
+fn print_table(Explanation { selection, tokens, .. }: &Explanation, tools: usize) -> Result<()> {
+    let (mut out, width) = (std::io::stdout().lock(), selection.names().map(str::len).max().unwrap_or(0));
+    for pick in selection.picks() {
+        let agent = pick.tool().agent().map(|agent| format!(" [{agent}]")).unwrap_or_default();
+        writeln!(
+            out,
+            "{:width$}  {:>3.0}%  {}{agent}",
+            pick.tool().name().escape_debug().to_string(),
+            100.0 * pick.confidence(),
+            pick.reason()
+        )?;
+    }
+    let saved = 100.0 * (1.0 - tokens.after as f64 / tokens.before as f64);
+    let outcome = if saved > 0.0 { format!("{saved:.0}% saved") } else { "nothing saved".to_owned() };
+    writeln!(
+        out,
+        "\n{} of {tools} tools; {} tokens -> {}, our additions included ({outcome})",
+        selection.picks().len(),
+        tokens.before,
+        tokens.after
+    )?;
+    Ok(())
+}

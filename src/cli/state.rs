@@ -1,0 +1,123 @@
+//! The commands `ledger` and `learned`, which look after the state store.
+
+use std::io::Write;
+
+use anyhow::{Result, bail};
+use clap::Subcommand;
+use serde_json::json;
+
+use crate::config::StateArgs;
+use crate::store::{Location, Store};
+use crate::turn::StoredLesson;
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Look after the ledger, which holds hidden model output
+    #[command(subcommand)]
+    Ledger(Ledger),
+    /// Inspect or reset what --learn has learned
+    #[command(subcommand)]
+    Learned(Learned),
+}
+
+#[derive(Subcommand)]
+pub(super) enum Ledger {
+    /// Erase every entry. Conversations go on, at the price of one cache miss each
+    #[command(after_help = "Example:\n  toolsieve ledger purge --state redis://cache:6379")]
+    Purge(StateArgs),
+}
+
+#[derive(Subcommand)]
+pub(super) enum Learned {
+    /// List each tenant's tools, how often they were called, and what came with them
+    #[command(after_help = "Example:\n  toolsieve learned show --json")]
+    Show {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        state: StateArgs,
+    },
+    /// Forget what was learned
+    #[command(after_help = "Example:\n  toolsieve learned reset --tool send_mail")]
+    Reset {
+        /// Only for this tenant, as `show` names it
+        #[arg(long, value_name = "ID")]
+        tenant: Option<String>,
+        /// Only about this tool
+        #[arg(long, value_name = "NAME")]
+        tool: Option<String>,
+        #[command(flatten)]
+        state: StateArgs,
+    },
+}
+
+fn open(state: &StateArgs) -> Result<Store> {
+    match state.location() {
+        Location::Folder(folder) if !folder.is_dir() => bail!("there is no state folder at {}", folder.display()),
+        location => Ok(Store::new(&location, state.bounds())?),
+    }
+}
+
+impl Command {
+    pub fn run(self) -> Result<()> {
+        super::block_on(async {
+            let said = match self {
+                Self::Ledger(Ledger::Purge(state)) => {
+                    format!("erased {} entries from {}", open(&state)?.purge_entries().await?, state.location())
+                }
+                Self::Learned(Learned::Show { json, state }) => show(&open(&state)?, json).await?,
+                Self::Learned(Learned::Reset { tenant, tool, state }) => reset(&open(&state)?, tenant, tool).await?,
+            };
+            Ok(writeln!(std::io::stdout(), "{said}")?)
+        })
+    }
+}
+
+async fn show(store: &Store, as_json: bool) -> Result<String> {
+    let (mut rows, mut lines) = (Vec::new(), Vec::new());
+    for owner in store.owners().await? {
+        let (tenant, model) = owner.split_once('/').unwrap_or((&owner, ""));
+        let stored = store.lessons(&owner).await?;
+        let mut lessons: Vec<_> = stored
+            .iter()
+            .filter_map(|text| serde_json::from_slice::<StoredLesson>(text).ok())
+            .map(|stored| stored.lesson)
+            .collect();
+        lessons.sort_by(|a, b| b.calls.cmp(&a.calls).then(a.tool.cmp(&b.tool)));
+        lines.push(format!("tenant {tenant}, model {model}"));
+        for lesson in lessons {
+            let companions: Vec<&str> = lesson.companions.keys().map(String::as_str).collect();
+            let with =
+                if companions.is_empty() { String::new() } else { format!("  (with {})", companions.join(", ")) };
+            lines.push(format!("{:>8}  {}", lesson.calls, format!("{}{with}", lesson.tool).escape_debug()));
+            rows.push(json!({"tenant": tenant, "model": model, "tool": lesson.tool, "calls": lesson.calls, "companions": companions}));
+        }
+    }
+    Ok(if as_json {
+        format!("{:#}", json!(rows))
+    } else if lines.is_empty() {
+        "nothing is learned".to_owned()
+    } else {
+        lines.join("\n")
+    })
+}
+
+async fn reset(store: &Store, tenant: Option<String>, tool: Option<String>) -> Result<String> {
+    let mut count = 0;
+    for owner in
+        store.owners().await?.iter().filter(|owner| tenant.is_none() || owner.split('/').next() == tenant.as_deref())
+    {
+        match &tool {
+            Some(tool) => {
+                count += usize::from(store.lesson(owner, tool).await?.is_some());
+                store.put_lessons(owner, vec![(tool.clone(), None)]).await?;
+            }
+            None => {
+                count += store.lessons(owner).await?.len();
+                store.forget_lessons(owner).await?;
+            }
+        }
+    }
+    Ok(format!("forgot {count} lessons; a running gateway follows within 15 seconds"))
+}

@@ -1,0 +1,84 @@
+//! Settings. Each is a flag, a `TOOLSIEVE_*` variable and a key of the TOML file, in that order of rank.
+
+mod file;
+mod observe;
+mod router;
+mod serve;
+mod values;
+
+use std::path::PathBuf;
+
+use clap::builder::BoolishValueParser;
+use clap::{Arg, ArgAction, Args, Command, Parser};
+
+pub(crate) use observe::ObserveArgs;
+pub(crate) use router::RouterArgs;
+pub(crate) use serve::{ServeArgs, StateArgs};
+
+use crate::error::Result;
+use crate::text::nearest;
+
+const PREFIX: &str = "TOOLSIEVE_";
+/// Variables that are no flag of `serve`'s.
+const OTHER_VARIABLES: [&str; 4] = ["TOOLSIEVE_CACHE", "TOOLSIEVE_CONFIG", "TOOLSIEVE_LOG", "TOOLSIEVE_API_KEY"];
+
+fn variable(flag: &str) -> String {
+    format!("{PREFIX}{}", flag.to_uppercase().replace('-', "_"))
+}
+
+/// `serve` has every setting; other commands share those of its flags that they have.
+fn settings() -> Vec<Arg> {
+    ServeArgs::augment_args(Command::new("serve")).get_arguments().cloned().collect()
+}
+
+/// Reads the command line, the environment and the configuration file. Exits on a bad flag, as clap does.
+pub(crate) fn parse<T: Parser>() -> Result<T> {
+    let (settings, arguments) = (settings(), std::env::args_os().collect::<Vec<_>>());
+    let path = config_path(&arguments);
+    let values = path.map(|path| file::read(&path, &settings)).transpose()?.unwrap_or_default();
+    let matches = with_sources(T::command(), &settings, &values).get_matches_from(arguments);
+    Ok(T::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()))
+}
+
+/// The file's values become clap's defaults, so its name has to be known first.
+fn config_path(arguments: &[std::ffi::OsString]) -> Option<PathBuf> {
+    let own: Vec<_> = arguments.iter().take_while(|argument| *argument != "--").collect();
+    let parted = own.windows(2).find(|pair| pair[0] == "--config").map(|pair| PathBuf::from(pair[1]));
+    let joined = || own.iter().find_map(|argument| argument.to_str()?.strip_prefix("--config=")).map(PathBuf::from);
+    parted
+        .or_else(joined)
+        .or_else(|| std::env::var_os("TOOLSIEVE_CONFIG").filter(|path| !path.is_empty()).map(PathBuf::from))
+}
+
+fn with_sources(command: Command, settings: &[Arg], values: &file::Values) -> Command {
+    let with_sources_of = |mut argument: Arg| {
+        let is_setting = |flag: &&str| settings.iter().any(|setting| setting.get_long() == Some(flag));
+        let Some(flag) = argument.get_long().filter(is_setting).map(str::to_owned) else { return argument };
+        if matches!(argument.get_action(), ArgAction::SetTrue) {
+            argument = argument.value_parser(BoolishValueParser::new());
+        }
+        // Container files often set a variable to nothing, and mean it to be unset.
+        if std::env::var_os(variable(&flag)).is_none_or(|value| !value.is_empty()) {
+            argument = argument.env(variable(&flag)).hide_env(true);
+        }
+        match values.get(&flag) {
+            Some(values) => argument.default_values(values.clone()).hide_default_value(true).required(false),
+            None => argument,
+        }
+    };
+    command.mut_args(with_sources_of).mut_subcommands(|subcommand| with_sources(subcommand, settings, values))
+}
+
+/// A variable with a slip in its name would otherwise do nothing, unnoticed.
+pub(crate) fn warn_of_unknown_variables() {
+    let known: Vec<String> =
+        settings().iter().filter_map(Arg::get_long).map(variable).chain(OTHER_VARIABLES.map(str::to_owned)).collect();
+    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    for name in names.filter(|name| name.starts_with(PREFIX) && !known.contains(name)) {
+        let near = nearest(&name[PREFIX.len()..], known.iter().map(|known| &known[PREFIX.len()..]));
+        tracing::warn!(
+            "{name} is no setting{}",
+            near.map(|near| format!("; did you mean {PREFIX}{near}?")).unwrap_or_default()
+        );
+    }
+}

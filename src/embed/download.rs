@@ -1,0 +1,104 @@
+//! Fetches a model's files. A file takes its name only when it is whole and verified.
+
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+
+use super::model_error;
+use crate::error::{Result, with_causes};
+
+#[derive(Deserialize)]
+pub(super) struct Manifest {
+    pub repository: String,
+    pub revision: String,
+    pub files: Vec<Listed>,
+}
+
+/// Size and checksum are known for the models that we pin.
+#[derive(Deserialize)]
+pub(super) struct Listed {
+    pub path: String,
+    pub bytes: Option<u64>,
+    pub sha256: Option<String>,
+}
+
+type Failure = Box<dyn std::error::Error>;
+
+impl Manifest {
+    pub fn pull(&self, home: &Path) -> Result<PathBuf> {
+        let folder = home.join(&self.revision);
+        let hub = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".to_owned());
+        for file in self.files.iter().filter(|file| !file.is_in(&folder)) {
+            let url =
+                format!("{}/{}/resolve/{}/{}", hub.trim_end_matches('/'), self.repository, self.revision, file.path);
+            file.download(&url, &folder).map_err(|error| {
+                model_error(format!(
+                    "cannot download {url} into {}: {}. Set HF_ENDPOINT to a mirror, or give a model's folder as the model",
+                    folder.display(),
+                    with_causes(&*error)
+                ))
+            })?;
+        }
+        Ok(folder)
+    }
+}
+
+impl Listed {
+    fn is_in(&self, folder: &Path) -> bool {
+        fs::metadata(folder.join(&self.path)).is_ok_and(|found| self.bytes.is_none_or(|bytes| bytes == found.len()))
+    }
+
+    fn download(&self, url: &str, folder: &Path) -> Result<(), Failure> {
+        let target = folder.join(&self.path);
+        fs::create_dir_all(target.parent().unwrap_or(folder))?;
+        // Processes that start together download once, and a killed one leaves only this part behind.
+        let lock = File::create(folder.join(".lock"))?;
+        lock.lock()?;
+        if self.is_in(folder) {
+            return Ok(());
+        }
+        let part = folder.join(".part");
+        tracing::info!("downloading {url}");
+        // reqwest's blocking client cannot be made on a thread that belongs to an async runtime.
+        let digest = std::thread::scope(|scope| {
+            scope.spawn(|| self.fetch(url, &part).map_err(|error| with_causes(&*error))).join()
+        })
+        .map_err(|_| "the download failed")??;
+        if self.sha256.as_ref().is_some_and(|expected| *expected != digest) {
+            fs::remove_file(&part)?;
+            return Err(format!("its sha256 is {digest}, which is not the pinned one").into());
+        }
+        Ok(fs::rename(part, target)?)
+    }
+
+    /// Returns the sha256 of what it wrote.
+    fn fetch(&self, url: &str, part: &Path) -> Result<String, Failure> {
+        let client = reqwest::blocking::Client::builder()
+            .connect_timeout(Duration::from_secs(20))
+            .timeout(Duration::from_secs(300))
+            .build()?;
+        let response = client
+            .get(url)
+            .send()
+            .and_then(|response| response.error_for_status())
+            .map_err(reqwest::Error::without_url)?;
+        let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes} {eta}")?;
+        let bar = ProgressBar::new(self.bytes.or(response.content_length()).unwrap_or(0))
+            .with_style(style)
+            .with_message(self.path.clone());
+        let mut source = bar.wrap_read(response.take(self.bytes.map_or(u64::MAX, |bytes| bytes + 1)));
+        let (mut file, mut digest, mut buffer) = (File::create(part)?, Sha256::new(), vec![0; 1 << 16]);
+        while let read @ 1.. = source.read(&mut buffer)? {
+            digest.update(&buffer[..read]);
+            file.write_all(&buffer[..read])?;
+        }
+        file.sync_all()?;
+        bar.finish_and_clear();
+        Ok(hex::encode(digest.finalize()))
+    }
+}

@@ -1,0 +1,102 @@
+//! Which model to load, and with which runtime.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::download::Manifest;
+use super::folder::Folder;
+use super::rten::RtenEmbedder;
+use super::{Embedder, model_error};
+use crate::error::Result;
+
+const MANIFESTS: [(&str, &str); 2] = [
+    ("english", include_str!("../../models/english.toml")),
+    ("multilingual", include_str!("../../models/multilingual.toml")),
+];
+
+/// What runs a [`Model`].
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Runtime {
+    /// Pure Rust; needs nothing installed.
+    #[default]
+    Rten,
+    /// fastembed, on an ONNX Runtime library that `ORT_DYLIB_PATH` names.
+    Fastembed,
+}
+
+/// An embedding model, not yet loaded.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Model {
+    name: String,
+    runtime: Runtime,
+    cache: Option<PathBuf>,
+}
+
+impl Default for Model {
+    fn default() -> Self {
+        Self::new("english")
+    }
+}
+
+impl Model {
+    /// `english`, `multilingual`, the path of a model's folder, or with [`Runtime::Fastembed`] a name
+    /// on fastembed's list.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), runtime: Runtime::default(), cache: None }
+    }
+
+    /// Chooses the runtime.
+    #[must_use]
+    pub fn with_runtime(self, runtime: Runtime) -> Self {
+        Self { runtime, ..self }
+    }
+
+    /// Keeps downloads and tool vectors in `folder`, instead of `TOOLSIEVE_CACHE` or the user's cache.
+    #[must_use]
+    pub fn with_cache(self, folder: impl Into<PathBuf>) -> Self {
+        Self { cache: Some(folder.into()), ..self }
+    }
+
+    /// Downloads the model unless it is there already, and returns its folder. This blocks.
+    ///
+    /// # Errors
+    /// If the name is unknown, or the download fails or does not match its checksum.
+    pub fn pull(&self) -> Result<PathBuf> {
+        if let Some((name, manifest)) = MANIFESTS.iter().find(|(name, _)| name.eq_ignore_ascii_case(&self.name)) {
+            let manifest: Manifest = toml::from_str(manifest).map_err(model_error)?;
+            return manifest.pull(&self.cache().join("models").join(name));
+        }
+        if Path::new(&self.name).is_dir() {
+            return Ok(PathBuf::from(&self.name));
+        }
+        #[cfg(feature = "fastembed")]
+        if self.runtime == Runtime::Fastembed {
+            return super::fast::pull(&self.name, &self.cache().join("models"));
+        }
+        Err(model_error(format!(
+            "unknown model `{}`: use `english`, `multilingual` or the path of a model's folder",
+            self.name
+        )))
+    }
+
+    /// Loads the model, after downloading it on first use. This blocks.
+    ///
+    /// # Errors
+    /// As for [`Model::pull`], or if the runtime cannot load the files.
+    pub fn load(&self) -> Result<Arc<dyn Embedder>> {
+        let folder = Folder::new(self.pull()?);
+        match self.runtime {
+            Runtime::Rten => Ok(Arc::new(RtenEmbedder::load(&folder)?)),
+            #[cfg(feature = "fastembed")]
+            Runtime::Fastembed => Ok(Arc::new(super::fast::FastEmbedder::load(&self.name, &folder)?)),
+            #[cfg(not(feature = "fastembed"))]
+            Runtime::Fastembed => Err(model_error("this build lacks the `fastembed` feature")),
+        }
+    }
+
+    pub(crate) fn cache(&self) -> PathBuf {
+        let chosen = self.cache.clone().or_else(|| std::env::var_os("TOOLSIEVE_CACHE").map(PathBuf::from));
+        chosen.unwrap_or_else(|| dirs::cache_dir().unwrap_or_else(std::env::temp_dir).join("toolsieve"))
+    }
+}

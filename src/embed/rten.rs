@@ -1,0 +1,90 @@
+//! The default runtime: pure Rust, one text a call.
+//!
+//! Dynamic int8 quantisation makes a text's vector depend on the rest of its batch, and batches were
+//! no faster.
+
+use std::sync::Arc;
+
+use ndarray::ArrayView2;
+use rten::{ModelOptions, RunOptions, ThreadPool, Value};
+use rten_tensor::prelude::*;
+use rten_tensor::{NdTensor, Tensor};
+use tokenizers::Tokenizer;
+
+use super::bert::{self, WordTable};
+use super::folder::{Folder, unknown_tokens};
+use super::{Embedder, Embedding, model_error};
+use crate::error::Result;
+
+thread_local! {
+    // One thread for each caller: requests run side by side instead of sharing out small matrices.
+    static POOL: Arc<ThreadPool> = Arc::new(ThreadPool::with_num_threads(1));
+}
+
+pub(super) struct RtenEmbedder {
+    id: String,
+    tokenizer: Tokenizer,
+    model: rten::Model,
+    /// For a converted model, whose graph starts after the look-up of words.
+    words: Option<WordTable>,
+}
+
+impl RtenEmbedder {
+    pub fn load(folder: &Folder) -> Result<Self> {
+        let mut options = ModelOptions::with_all_ops();
+        options.prepack_weights(true);
+        let (id, model, words) = match folder.onnx_file() {
+            Some(name) => (folder.id("rten", name)?, options.load_file(folder.path().join(name)), None),
+            None if folder.path().join(bert::WEIGHTS).is_file() => {
+                let (graph, words) = bert::convert(folder)?;
+                (folder.id("rten-int8", bert::WEIGHTS)?, options.load(graph), Some(words))
+            }
+            None => {
+                return Err(model_error(format!(
+                    "{} holds neither model.onnx nor {}",
+                    folder.path().display(),
+                    bert::WEIGHTS
+                )));
+            }
+        };
+        let model = model
+            .map_err(|error| model_error(format!("cannot load the model in {}: {error}", folder.path().display())))?;
+        Ok(Self { id, tokenizer: folder.tokenizer()?, model, words })
+    }
+
+    fn inputs(&self, ids: &[u32]) -> Result<Vec<(&'static str, Value)>> {
+        let row = |values: Vec<i32>| Value::from(Tensor::from_data(&[1, ids.len()], values));
+        Ok(match &self.words {
+            Some(words) => vec![
+                (bert::WORDS, Tensor::from_data(&[1, ids.len(), words.width], words.rows(ids)?).into()),
+                (bert::POSITIONS, row((0..).take(ids.len()).collect())),
+            ],
+            None => vec![
+                ("input_ids", row(ids.iter().map(|id| id.cast_signed()).collect())),
+                ("attention_mask", row(vec![1; ids.len()])),
+                ("token_type_ids", row(vec![0; ids.len()])),
+            ],
+        })
+    }
+}
+
+impl Embedder for RtenEmbedder {
+    fn id(&self) -> &str {
+        &self.id
+    }
+
+    fn embed(&self, text: &str) -> Result<Embedding> {
+        let encoding = self.tokenizer.encode_fast(text, true).map_err(model_error)?;
+        let inputs = self
+            .inputs(encoding.get_ids())?
+            .into_iter()
+            .filter_map(|(name, value)| Some((self.model.find_node(name)?, value.into())));
+        let output = *self.model.output_ids().first().ok_or_else(|| model_error("the model has no output"))?;
+        let options = RunOptions::default().with_thread_pool(Some(POOL.with(Arc::clone)));
+        let [states] = self.model.run_n(inputs.collect(), [output], Some(options)).map_err(model_error)?;
+        let states: NdTensor<f32, 3> = states.try_into().map_err(model_error)?;
+        let ([_, tokens, width], values) = (states.shape(), states.into_data());
+        let states = ArrayView2::from_shape((tokens, width), &values).map_err(model_error)?;
+        Ok(Embedding::from_states(states, unknown_tokens(&self.tokenizer, encoding.get_ids())))
+    }
+}

@@ -1,0 +1,1 @@
+//! Measures the router on labelled cases.

@@ -1,0 +1,5 @@
+//! The `toolsieve` binary.
+
+fn main() -> std::process::ExitCode {
+    toolsieve::cli::main()
+}

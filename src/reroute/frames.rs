@@ -1,0 +1,88 @@
+//! Cuts a stream's bytes into the JSON text of its events.
+
+use std::num::NonZeroUsize;
+
+use serde::de::IgnoredAny;
+use sse_core::{SseDecoder, SseEvent};
+
+use crate::wire::Framing;
+
+#[derive(Debug)]
+pub(crate) enum Broken {
+    /// An event is over the limit.
+    TooLarge,
+    Malformed,
+}
+
+pub(super) struct Frame {
+    /// Empty unless the stream names its events.
+    pub name: String,
+    pub data: String,
+}
+
+pub(super) enum Frames {
+    Sse(Box<SseDecoder>),
+    Array { rest: Vec<u8>, limit: usize },
+}
+
+impl Frames {
+    pub fn new(framing: Framing, limit: usize) -> Self {
+        match framing {
+            Framing::Sse => {
+                Self::Sse(Box::new(SseDecoder::with_limit(NonZeroUsize::new(limit).unwrap_or(NonZeroUsize::MIN))))
+            }
+            Framing::Array => Self::Array { rest: Vec::new(), limit },
+        }
+    }
+
+    pub fn push(&mut self, mut chunk: &[u8]) -> Result<Vec<Frame>, Broken> {
+        let mut frames = Vec::new();
+        match self {
+            Self::Sse(decoder) => {
+                while let Some(event) = decoder.next(&mut chunk) {
+                    if let SseEvent::Message(message) = event.map_err(|_| Broken::TooLarge)? {
+                        let name = if message.event == "message" { String::new() } else { message.event.into_owned() };
+                        frames.push(Frame { name, data: message.data });
+                    }
+                }
+            }
+            Self::Array { rest, limit } => {
+                rest.extend_from_slice(chunk);
+                // Without a closing brace nothing can have ended, so a long image is scanned only once.
+                if chunk.contains(&b'}') {
+                    let taken = array_items(rest, &mut frames)?;
+                    rest.drain(..taken);
+                }
+                if rest.len() > *limit || frames.iter().any(|frame| frame.data.len() > *limit) {
+                    return Err(Broken::TooLarge);
+                }
+            }
+        }
+        Ok(frames)
+    }
+
+    /// Some servers end their last event with the stream instead of a blank line.
+    pub fn finish(&mut self) -> Result<Vec<Frame>, Broken> {
+        let mut last = self.push(b"\n\n")?;
+        last.retain(|frame| frame.data == "[DONE]" || serde_json::from_str::<IgnoredAny>(&frame.data).is_ok());
+        Ok(last)
+    }
+}
+
+/// Returns how many bytes the whole items took.
+fn array_items(bytes: &[u8], frames: &mut Vec<Frame>) -> Result<usize, Broken> {
+    let mut at = 0;
+    loop {
+        at += bytes[at..].iter().take_while(|byte| b"[], \t\r\n".contains(byte)).count();
+        let mut values = serde_json::Deserializer::from_slice(&bytes[at..]).into_iter::<IgnoredAny>();
+        match values.next() {
+            Some(Ok(_)) => {
+                let data = String::from_utf8_lossy(&bytes[at..at + values.byte_offset()]).into_owned();
+                frames.push(Frame { name: String::new(), data });
+                at += values.byte_offset();
+            }
+            Some(Err(error)) if !error.is_eof() => return Err(Broken::Malformed),
+            _ => return Ok(at),
+        }
+    }
+}

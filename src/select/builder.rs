@@ -1,0 +1,103 @@
+//! A selector's settings.
+
+use std::sync::Arc;
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+
+use super::Selector;
+use crate::catalog::Catalog;
+use crate::embed::{Embedder, Encoder, Model};
+use crate::error::{Error, ErrorKind, Result};
+
+/// How much the router may pick, besides what must always be sent.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Limits {
+    pub max_tools: usize,
+    pub token_budget: Option<usize>,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { max_tools: 15, token_budget: None }
+    }
+}
+
+/// Patterns for names, whatever their case.
+pub(crate) fn globs(patterns: &[String]) -> Result<GlobSet> {
+    let invalid = |error| Error::new(ErrorKind::Setting, error);
+    let mut set = GlobSetBuilder::new();
+    for pattern in patterns {
+        set.add(GlobBuilder::new(pattern.trim()).case_insensitive(true).build().map_err(invalid)?);
+    }
+    set.build().map_err(invalid)
+}
+
+enum Stage2 {
+    Model(Model),
+    Embedder(Arc<dyn Embedder>),
+    None,
+}
+
+/// Settings for a [`Selector`].
+#[must_use]
+pub struct SelectorBuilder {
+    catalog: Catalog,
+    stage2: Stage2,
+    pins: Vec<String>,
+    limits: Limits,
+}
+
+impl SelectorBuilder {
+    pub(super) fn new(catalog: Catalog) -> Self {
+        Self { catalog, stage2: Stage2::Model(Model::default()), pins: Vec::new(), limits: Limits::default() }
+    }
+
+    /// Uses another model than the English one.
+    pub fn model(self, model: Model) -> Self {
+        Self { stage2: Stage2::Model(model), ..self }
+    }
+
+    /// Uses an embedder of your own, or one that several selectors share.
+    pub fn embedder(self, embedder: Arc<dyn Embedder>) -> Self {
+        Self { stage2: Stage2::Embedder(embedder), ..self }
+    }
+
+    /// Uses keywords and BM25 alone, and no model.
+    pub fn lexical_only(self) -> Self {
+        Self { stage2: Stage2::None, ..self }
+    }
+
+    /// Always selects the tools that match `pattern`, a name or a glob such as `git_*`.
+    pub fn pin(mut self, pattern: impl Into<String>) -> Self {
+        self.pins.push(pattern.into());
+        self
+    }
+
+    /// Ranks at most this many tools into a selection; 15 by default. Fewer go in where the router is sure.
+    pub fn max_tools(mut self, count: usize) -> Self {
+        self.limits.max_tools = count;
+        self
+    }
+
+    /// Ranks no more tools into a selection than fit into this many tokens, once simplified.
+    pub fn token_budget(mut self, tokens: usize) -> Self {
+        self.limits.token_budget = Some(tokens);
+        self
+    }
+
+    /// Loads the model and embeds the tools. This blocks.
+    ///
+    /// # Errors
+    /// If a pattern is invalid, or the model cannot be downloaded or loaded.
+    pub fn build(self) -> Result<Selector> {
+        let pins = globs(&self.pins)?;
+        let encoder = match self.stage2 {
+            Stage2::Model(model) => Some(Encoder::load(&model)?),
+            Stage2::Embedder(embedder) => Some(Encoder::new(embedder, &Model::default().cache())),
+            Stage2::None => None,
+        };
+        let selector = Selector::unprepared(self.catalog, encoder.map(Arc::new), &pins, self.limits);
+        selector.prepare();
+        Ok(selector)
+    }
+}

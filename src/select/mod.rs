@@ -1,0 +1,139 @@
+//! The two-stage router: keywords and BM25, then embeddings, fused into a chance for each tool.
+
+mod bm25;
+mod builder;
+mod find;
+mod keywords;
+mod query;
+mod rank;
+mod selection;
+mod semantic;
+mod terms;
+
+use std::sync::{Arc, OnceLock};
+
+use globset::GlobSet;
+
+pub use builder::SelectorBuilder;
+pub(crate) use builder::{Limits, globs};
+pub(crate) use query::Query;
+pub(crate) use rank::Evidence;
+pub use selection::{Pick, Reason, Selection};
+
+use crate::catalog::Catalog;
+use crate::conversation::Message;
+use crate::embed::Encoder;
+use crate::error::Result;
+use bm25::Bm25;
+use keywords::Keywords;
+use semantic::Semantic;
+
+/// Tools by which agent frameworks hand a conversation on, or return structured output.
+const STRUCTURAL: [&str; 6] =
+    ["transfer_to_", "transfer_back_to_", "final_result", "final_answer", "structuredoutput", "structured_output"];
+
+/// Picks the tools of one catalog that a turn needs. Build it once and share it between threads.
+pub struct Selector {
+    catalog: Catalog,
+    keywords: Keywords,
+    bm25: Bm25,
+    encoder: Option<Arc<Encoder>>,
+    /// Set once the tools are embedded; `None` if that failed.
+    semantic: OnceLock<Option<Semantic>>,
+    always: Vec<(usize, Reason)>,
+    limits: Limits,
+}
+
+impl Selector {
+    /// A selector with the English model, which is downloaded on first use. This blocks while it
+    /// embeds the tools that it has not seen before.
+    ///
+    /// # Errors
+    /// If the model cannot be downloaded or loaded.
+    pub fn new(catalog: Catalog) -> Result<Self> {
+        Self::builder(catalog).build()
+    }
+
+    /// A selector with other than the default settings.
+    pub fn builder(catalog: Catalog) -> SelectorBuilder {
+        SelectorBuilder::new(catalog)
+    }
+
+    /// The tools that it chooses among.
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    /// The tools for one request of a user's. This runs the model, which takes some milliseconds.
+    pub fn select(&self, request: &str) -> Selection {
+        self.select_for(&[Message::user(request)])
+    }
+
+    /// The tools for the next answer in a conversation.
+    pub fn select_for(&self, conversation: &[Message]) -> Selection {
+        self.select_with(&Query::new(conversation, &self.catalog), Evidence::ALL)
+    }
+
+    /// Selects lexically until [`Self::prepare`] has run.
+    pub(crate) fn unprepared(catalog: Catalog, encoder: Option<Arc<Encoder>>, pins: &GlobSet, limits: Limits) -> Self {
+        let reason = |name: &str| match name.to_lowercase() {
+            _ if pins.is_match(name) => Some(Reason::Pinned),
+            name if STRUCTURAL.iter().any(|prefix| name.starts_with(prefix)) => Some(Reason::Structural),
+            _ => None,
+        };
+        let always = catalog.tools().enumerate().filter_map(|(at, tool)| Some((at, reason(&tool.name)?))).collect();
+        Self {
+            keywords: Keywords::new(&catalog),
+            bm25: Bm25::new(&catalog),
+            encoder,
+            semantic: OnceLock::new(),
+            always,
+            limits,
+            catalog,
+        }
+    }
+
+    /// Embeds the tools, once however many threads ask.
+    pub(crate) fn prepare(&self) {
+        self.semantic.get_or_init(|| {
+            let embedded = Semantic::new(&self.catalog, Arc::clone(self.encoder.as_ref()?));
+            embedded
+                .inspect_err(|error| {
+                    tracing::warn!("cannot embed the tools, so keywords alone choose among them: {error}")
+                })
+                .ok()
+        });
+    }
+
+    fn semantic(&self) -> Option<&Semantic> {
+        self.semantic.get()?.as_ref()
+    }
+}
+
+#[cfg(feature = "turn")]
+impl Selector {
+    /// The tools that are selected whatever is asked.
+    pub(crate) fn always(&self) -> impl Iterator<Item = usize> {
+        self.always.iter().map(|(at, _)| *at)
+    }
+
+    pub(crate) fn is_prepared(&self) -> bool {
+        self.encoder.is_none() || self.semantic.get().is_some()
+    }
+
+    pub(crate) fn experience<'a>(
+        &self,
+        lessons: impl Iterator<Item = &'a crate::learn::Lesson>,
+    ) -> Option<crate::learn::Experience> {
+        Some(crate::learn::Experience::new(&self.catalog, &self.semantic()?.vectors, lessons))
+    }
+}
+
+impl std::fmt::Debug for Selector {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("Selector")
+            .field("tools", &self.catalog.len())
+            .field("limits", &self.limits)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,56 @@
+//! Text as search terms: English stems, and single and paired characters of unspaced scripts.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use rust_stemmers::{Algorithm, Stemmer};
+use unicode_normalization::UnicodeNormalization;
+
+use crate::catalog::Tool;
+use crate::json::Json;
+use crate::schema;
+use crate::text::{is_unspaced, words};
+
+static STOP_WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+    "a about after all also am an and any are as at be been before being but by can could d did do does for from had has \
+     have he help her here him his how i if in into is it its just like ll m may me might my need no not of on or our \
+     please re s shall she should so some such t than that the their them then there these they this those to us ve very \
+     want was we were what when where which while who why will with would yes you your"
+        .split(' ')
+        .collect()
+});
+
+pub(super) fn terms(text: &str) -> Vec<String> {
+    let stemmer = Stemmer::create(Algorithm::English);
+    let mut terms = Vec::new();
+    // NFKC reads the full-width letters of Chinese keyboards as ordinary ones.
+    for word in words(&text.nfkc().collect::<String>()).iter().flat_map(|word| word.split(char::is_numeric)) {
+        if word.starts_with(is_unspaced) {
+            let letters: Vec<char> = word.chars().collect();
+            terms.extend(letters.iter().map(char::to_string));
+            terms.extend(letters.windows(2).map(String::from_iter));
+        } else if !word.is_empty() && !STOP_WORDS.contains(word) {
+            terms.push(stemmer.stem(word).into_owned());
+        }
+    }
+    terms
+}
+
+pub(super) fn distinct_terms(text: &str) -> Vec<String> {
+    let mut terms = terms(text);
+    terms.sort_unstable();
+    terms.dedup();
+    terms
+}
+
+/// The names of a tool's parameters, nested ones too, and what its schema says of them.
+pub(super) fn parameter_text(tool: &Tool) -> (Vec<String>, String) {
+    let (mut names, mut prose) = (Vec::new(), Vec::new());
+    if let Some(parameters) = &tool.parameters {
+        schema::visit_each(&schema::without_unreachable(parameters), |node, name| {
+            names.extend(name.map(|name| words(name).join(" ")));
+            prose.extend(node.items("enum").iter().chain(node.get("description")).map(Json::text).map(String::from));
+        });
+    }
+    (names, prose.join(" "))
+}

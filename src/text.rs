@@ -1,0 +1,79 @@
+//! Words, scripts and token counts: what every stage needs to know about text.
+
+use std::path::Path;
+
+use crate::error::{Error, ErrorKind, Result};
+
+/// A file that a user wrote, in UTF-8 or, by its byte-order mark, UTF-16.
+pub(crate) fn read_file(path: &Path, kind: ErrorKind) -> Result<String> {
+    let bytes =
+        std::fs::read(path).map_err(|error| Error::new(kind, format!("cannot read {}: {error}", path.display())))?;
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if malformed {
+        let line = text.lines().position(|line| line.contains('\u{fffd}')).unwrap_or(0) + 1;
+        return Err(Error::new(kind, format!("{}: line {line} is not UTF-8; save the file as UTF-8", path.display())));
+    }
+    Ok(text.into_owned())
+}
+
+/// Tokens in OpenAI's `o200k_base` encoding. Other providers' counts differ by some percent.
+pub(crate) fn tokens(text: &str) -> usize {
+    bpe_openai::o200k_base().count(text)
+}
+
+/// Whether `letter` belongs to a script that is written without spaces.
+pub(crate) fn is_unspaced(letter: char) -> bool {
+    matches!(letter, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{2ffff}')
+}
+
+/// Whether `text` opens with more Chinese than a quoted name or two.
+pub(crate) fn is_chinese(text: &str) -> bool {
+    let text = head(text, 2000);
+    5 * text.chars().filter(|letter| is_unspaced(*letter)).count()
+        > text.chars().filter(char::is_ascii_alphabetic).count()
+}
+
+/// The one of `known` that `typed` is likeliest a slip for.
+pub(crate) fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let likeness = |name: &str| strsim::jaro_winkler(&typed.to_lowercase(), &name.to_lowercase());
+    known.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).filter(|name| likeness(name) > 0.7)
+}
+
+/// Lower-case words, split at punctuation, at camelCase humps and where the script changes.
+/// A run of unspaced script is one word.
+pub(crate) fn words(text: &str) -> Vec<String> {
+    let mut words = Vec::new();
+    for run in text.split(|letter: char| !letter.is_alphanumeric()) {
+        let mut start = 0;
+        let mut previous = None::<char>;
+        let mut letters = run.char_indices().peekable();
+        while let Some((at, letter)) = letters.next() {
+            let lower_next = letters.peek().is_some_and(|(_, next)| next.is_lowercase() && *next != 's');
+            if previous.is_some_and(|previous| {
+                is_unspaced(previous) != is_unspaced(letter)
+                    || letter.is_uppercase() && (previous.is_lowercase() || previous.is_uppercase() && lower_next)
+            }) {
+                words.push(run[start..at].to_lowercase());
+                start = at;
+            }
+            previous = Some(letter);
+        }
+        if start < run.len() {
+            words.push(run[start..].to_lowercase());
+        }
+    }
+    words
+}
+
+/// At most the first `bytes` of `text`.
+pub(crate) fn head(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}
+
+/// At most about `bytes` of `text`, from both its ends: a request stands before or after what is pasted.
+pub(crate) fn ends(text: &str, bytes: usize) -> String {
+    if text.len() <= bytes {
+        return text.to_owned();
+    }
+    format!("{}\n{}", head(text, bytes / 2), &text[text.ceil_char_boundary(text.len() - bytes / 2)..])
+}

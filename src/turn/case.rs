@@ -1,0 +1,122 @@
+//! What stays the same through all the attempts of one request.
+
+use std::sync::Arc;
+
+use blake3::Hash;
+use bytes::Bytes;
+
+use super::catalogs::Known;
+use super::router::Routed;
+use super::{AgentChoice, Engine, Inbound, Mode, Settings, agents_for};
+use crate::assembly::{Context, Family, PromptAssembly, Section};
+use crate::conversation::{Message, Role, awaits_reply_to_user};
+use crate::cost::Price;
+use crate::error::{Error, ErrorKind, Result};
+use crate::ledger::{Entry, Recall};
+use crate::select::Query;
+use crate::wire::Request;
+
+pub(super) struct Case {
+    pub engine: Arc<Engine>,
+    pub inbound: Inbound,
+    /// The body, decompressed.
+    pub original: Bytes,
+    pub request: Request,
+    pub known: Arc<Known>,
+    pub tenant: Hash,
+    pub recall: Recall,
+    /// `Auto`, `PerTurn` or `Lossless`.
+    pub mode: Mode,
+    pub price: Price,
+    /// What stands for the conversation of a desk, which has none.
+    pub desk_messages: Option<Vec<Message>>,
+}
+
+impl Case {
+    pub fn settings(&self) -> &Settings {
+        &self.engine.settings
+    }
+
+    pub fn messages(&self) -> &[Message] {
+        self.desk_messages.as_deref().unwrap_or(&self.request.view.messages)
+    }
+
+    pub fn is_user_turn(&self) -> bool {
+        awaits_reply_to_user(self.messages())
+    }
+
+    pub fn signs(&self) -> bool {
+        self.request.format.signs_prefix(&self.request.view.model)
+    }
+
+    pub fn has_reasoning(&self) -> bool {
+        self.messages().iter().any(|message| message.has_reasoning)
+    }
+
+    /// A key for a fact about this tenant's use of this model at this provider.
+    pub fn model_key(&self, kind: &str) -> Hash {
+        self.recall.key(kind, &format!("{} {}", self.inbound.base, self.request.view.model))
+    }
+
+    pub fn caches(&self) -> bool {
+        !self.request.view.uncached && self.engine.outlook.caches(self.model_key("cache"))
+    }
+
+    /// The latest entry, if the user has not spoken since.
+    pub fn entry_of_this_turn(&self) -> Option<&Arc<Entry>> {
+        let (at, entry) = self.recall.latest()?;
+        self.request.view.messages[at..].iter().all(|message| message.role != Role::User).then_some(entry)
+    }
+
+    /// The names of the tools that the conversation has called, with repeats.
+    pub fn called(&self) -> impl Iterator<Item = &str> {
+        let stored = self.recall.previous.iter().flat_map(|entry| &entry.stored).flat_map(|stored| &stored.called);
+        stored.map(String::as_str).chain(crate::conversation::called(self.messages()))
+    }
+
+    pub fn context<'a>(&'a self, agent: Option<&'a str>) -> Context<'a> {
+        let options = &self.inbound.options;
+        let family = if options.desk.is_some() { Family::Desk } else { Family::Chat };
+        let (messages, model) = (self.messages(), &self.request.view.model);
+        Context { messages, model, family, agent, locale: options.locale.as_deref(), planning: options.planning }
+    }
+
+    pub async fn select(&self, known: &Arc<Known>, permitted: Vec<bool>) -> Option<Routed> {
+        self.engine
+            .router
+            .select(known, self.tenant, Query::new(self.messages(), &known.toolset.catalog), permitted)
+            .await
+    }
+
+    /// The agent that speaks first. Within a tool loop it is the one that made the calls.
+    pub async fn agent(&self) -> Option<String> {
+        let choice = &self.inbound.options.agent;
+        let in_loop = self.entry_of_this_turn().and_then(|entry| entry.opening.agent.clone());
+        match choice {
+            AgentChoice::None => None,
+            _ if in_loop.is_some() => in_loop,
+            AgentChoice::Named(name) => Some(name.clone()),
+            AgentChoice::Routed => {
+                let current = self.recall.latest().and_then(|(_, entry)| entry.opening.agent.as_deref());
+                let routed =
+                    self.select(&self.known, vec![true; self.known.toolset.catalog.len()]).await.unwrap_or_default();
+                agents_for(&routed.selection, current).first().map(|agent| (*agent).to_owned())
+            }
+        }
+    }
+
+    /// The waterfall up to the router: the agent's prompt and scope, plan mode, and the user's plugins.
+    pub fn assemble(&self, agent: Option<&str>) -> Result<PromptAssembly> {
+        let mut assembly = PromptAssembly::new(self.known.toolset.catalog.clone());
+        if let Some(name) = agent {
+            let registry = self.settings().registry.as_deref();
+            let unknown = || Error::new(ErrorKind::Setting, format!("the registry has no agent named `{name}`"));
+            let prompt = registry.and_then(|registry| registry.agent_prompt(name)).ok_or_else(unknown)?;
+            assembly.add_section(Section::new("agent", prompt).with_order(i32::MIN));
+            assembly.scope_to(name);
+        }
+        let context = self.context(agent);
+        self.engine.rewrites.iter().try_for_each(|rewrite| rewrite.rewrite(&mut assembly, &context))?;
+        Ok(assembly)
+    }
+}

@@ -1,0 +1,43 @@
+//! The router by itself, as a turn would run it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::{Engine, words};
+use crate::catalog::Catalog;
+use crate::conversation::Message;
+use crate::error::{Error, ErrorKind, Result};
+use crate::select::{Query, Selection};
+use crate::usage::Change;
+use crate::wire::{FORMATS, Usage};
+
+pub(crate) struct Explanation {
+    pub selection: Arc<Selection>,
+    /// Of the tools in the Chat Completions format; after, with `need_tool` and the list of names.
+    pub tokens: Change,
+    /// The LLM that was asked, and what it was paid.
+    pub chooser: Option<(String, Usage)>,
+}
+
+impl Engine {
+    /// Picks among `catalog`, with the registry's hints, the pins and the LLM.
+    pub async fn explain(&self, catalog: &Catalog, messages: &[Message]) -> Result<Explanation> {
+        let format = FORMATS[0];
+        let list = format.tool_list(catalog.tools().map(|tool| format.declare(tool)).collect());
+        let unusable = |reason| Error::new(ErrorKind::Tools, format!("cannot choose among these tools: {reason}"));
+        let known = self.catalogs.get(format, &[list], &BTreeMap::new()).await.map_err(unusable)?;
+        let (query, everything) = (Query::new(messages, catalog), vec![true; catalog.len()]);
+        let routed = self
+            .router
+            .select(&known, blake3::hash(b""), query, everything)
+            .await
+            .ok_or_else(|| unusable("internal-error"))?;
+        let picked: usize =
+            routed.selection.picks.iter().map(|pick| known.toolset.entries[pick.position].lean_tokens).sum();
+        let names: usize =
+            routed.selection.rest.iter().take(words::MAX_NAMES).map(|tool| known.name_tokens[*tool]).sum();
+        let tokens =
+            Change { before: known.toolset.tokens, after: picked + names + words::NOTE_TOKENS + known.helpers[0].1 };
+        Ok(Explanation { selection: routed.selection, tokens, chooser: routed.chooser })
+    }
+}

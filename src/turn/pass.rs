@@ -1,0 +1,164 @@
+//! Forwards a request and its answer as they are, and reads a copy of the answer afterwards.
+
+use bytes::Bytes;
+use bytestring::ByteString;
+use futures_util::{StreamExt, stream};
+use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use reqwest::Response;
+
+use super::exchange::{Body, Meter, Outbound};
+use super::plan::Plan;
+use super::refusal::Fallback;
+use super::{Engine, Inbound};
+use crate::json::{Json, Object};
+use crate::reroute::read_stream;
+use crate::upstream::{self, Fault};
+use crate::wire::{Answer, Endpoint, Format, Framing, Sink};
+
+/// A longer answer passes all the same, and its usage goes unrecorded.
+const MAX_COPY_BYTES: usize = 8 << 20;
+
+/// Gets the record and the answer once the client has had all of it.
+pub(super) type Afterwards = Box<dyn FnOnce(Meter, Option<Answer>) + Send>;
+
+struct Tap {
+    format: &'static dyn Format,
+    response: Response,
+    headers: HeaderMap,
+    copy: Option<Vec<u8>>,
+    meter: Meter,
+    afterwards: Option<Afterwards>,
+}
+
+impl Engine {
+    /// Sends `edited`, else the body as it came.
+    pub(super) async fn pass(
+        &self,
+        inbound: &Inbound,
+        edited: Option<Json>,
+        meter: Meter,
+        afterwards: Option<Afterwards>,
+    ) -> Outbound {
+        relay(inbound, self.forward(inbound, edited, afterwards.is_some()).await, meter, afterwards)
+    }
+
+    /// Sends a plan whose answer we cannot act on. Its one hidden call is the client's own request.
+    pub(super) async fn pass_planned(&self, plan: &mut Plan, mut meter: Meter) -> Outbound {
+        let edited = match plan.body() {
+            Ok(edited) => edited,
+            Err(error) => return meter.refuse(plan.request.format, &error.into()),
+        };
+        plan.report(&mut meter.record);
+        let inbound = &plan.case.inbound;
+        let can_fall_back = edited.is_some() && !plan.is_constrained();
+        let mut sent = self.forward(inbound, edited, false).await;
+        if let Some(refusal) =
+            sent.as_mut().ok().filter(|response| can_fall_back && response.status() == StatusCode::BAD_REQUEST)
+        {
+            let complaint = upstream::peek(refusal, self.settings.max_held).await;
+            if plan.fallback(&complaint, true).is_some() {
+                meter.record.fallback = Some(Fallback::Original.name().to_owned());
+                (meter.record.tools.after, meter.record.tokens.after) =
+                    (meter.record.tools.before, meter.record.tokens.before);
+                sent = self.forward(inbound, None, false).await;
+            }
+        }
+        relay(inbound, sent, meter, None)
+    }
+
+    async fn forward(&self, inbound: &Inbound, edited: Option<Json>, must_read: bool) -> Result<Response, Fault> {
+        let mut headers = if edited.is_some() {
+            upstream::without_body_headers(inbound.headers.clone())
+        } else {
+            inbound.headers.clone()
+        };
+        // We do not read Brotli.
+        if must_read
+            && headers
+                .get(ACCEPT_ENCODING)
+                .is_some_and(|accepted| accepted.to_str().is_ok_and(|list| list.contains("br")))
+        {
+            headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        }
+        let body = edited.map_or_else(|| inbound.body.clone(), Json::into_bytes);
+        self.upstream.forward(Method::POST, inbound.base.join(&inbound.uri), &headers, body.into()).await
+    }
+}
+
+fn relay(
+    inbound: &Inbound,
+    sent: Result<Response, Fault>,
+    mut meter: Meter,
+    afterwards: Option<Afterwards>,
+) -> Outbound {
+    let response = match sent {
+        Ok(response) => response,
+        Err(fault) => return meter.refuse(inbound.format, &fault),
+    };
+    let (status, headers) = (response.status(), upstream::end_to_end(response.headers()));
+    meter.record.status = status.as_u16();
+    let (record, copy) =
+        (meter.record.clone(), (status.is_success() && inbound.endpoint == Endpoint::Generate).then(Vec::new));
+    let tap = Tap { format: inbound.format, response, headers: headers.clone(), copy, meter, afterwards };
+    let body = stream::unfold(Some(tap), |tap| async { tap?.next().await }).flat_map(stream::iter);
+    Outbound { status, headers, body: Body::Stream(body.boxed()), record }
+}
+
+impl Tap {
+    async fn next(mut self) -> Option<(Vec<Result<Bytes, Fault>>, Option<Self>)> {
+        let chunk = match self.response.chunk().await {
+            Ok(chunk) => chunk,
+            Err(error) => return Some((self.break_off(error.into()), None)),
+        };
+        if let (Some(copy), Some(chunk)) = (&mut self.copy, &chunk) {
+            copy.extend_from_slice(chunk);
+            self.copy.take_if(|copy| copy.len() > MAX_COPY_BYTES);
+        }
+        // A server that has sent the declared length reads no further, so the end must be seen with it.
+        if chunk.is_none() || self.response.content_length() == Some(0) {
+            self.finish();
+            return chunk.map(|last| (vec![Ok(last)], None));
+        }
+        Some((chunk.into_iter().map(Ok).collect(), Some(self)))
+    }
+
+    fn is_sse(&self) -> bool {
+        self.headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"))
+    }
+
+    fn break_off(mut self, fault: Fault) -> Vec<Result<Bytes, Fault>> {
+        self.meter.record.error = Some(fault.message.clone());
+        self.meter.end();
+        if !self.is_sse() || self.headers.contains_key(CONTENT_ENCODING) {
+            return vec![Err(fault)];
+        }
+        let mut sink = Sink::new(Framing::Sse);
+        self.format.encoder(&Object::default()).fail(self.format.error(fault.status, &fault.message), &mut sink);
+        // The blank line ends an event that was cut in two.
+        [Bytes::from_static(b"\n\n")].into_iter().chain(sink.take()).map(Ok).collect()
+    }
+
+    fn finish(mut self) {
+        self.meter.end();
+        let Some(copy) = self.copy.take() else { return };
+        let is_sse = self.is_sse();
+        let Self { format, headers, mut meter, afterwards, .. } = self;
+        tokio::task::spawn_blocking(move || {
+            let answer =
+                upstream::decompress(&headers, &copy.into(), 4 * MAX_COPY_BYTES).ok().and_then(|body| match is_sse {
+                    true => read_stream(format, Framing::Sse, &body),
+                    false if body.trim_ascii_start().starts_with(b"[") => read_stream(format, Framing::Array, &body),
+                    false => format.read_answer(Object::parse(ByteString::try_from(body).ok()?)?),
+                });
+            if let Some(answer) = &answer {
+                meter.record.usage.extend(format.usage_keys().read(&answer.usage));
+                meter.record.called =
+                    answer.blocks.iter().filter_map(|block| block.call()).map(|call| call.name.clone()).collect();
+            }
+            if let Some(afterwards) = afterwards {
+                afterwards(meter, answer);
+            }
+        });
+    }
+}

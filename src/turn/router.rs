@@ -1,0 +1,130 @@
+//! Runs the selector for requests: cached, off the async workers, and never for longer than allowed.
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+
+use blake3::Hash;
+use moka::sync::Cache;
+use tokio::sync::Semaphore;
+
+use super::Settings;
+use super::catalogs::Known;
+use super::learner::Learner;
+use crate::select::{Evidence, Query, Selection};
+use crate::upstream::Upstream;
+use crate::wire::Usage;
+
+const CACHE_BYTES: u64 = 8 << 20;
+/// With more requests than this waiting for each core, the rest do without embeddings.
+const QUEUE_PER_CORE: usize = 32;
+
+#[derive(Clone, Default)]
+pub(crate) struct Routed {
+    pub selection: Arc<Selection>,
+    /// The embeddings were left out for lack of time.
+    pub lexical: bool,
+    pub chooser: Option<(String, Usage)>,
+}
+
+pub(super) struct Router {
+    settings: Arc<Settings>,
+    upstream: Upstream,
+    pub learner: Option<Arc<Learner>>,
+    selections: Cache<[u64; 2], Arc<Selection>>,
+    /// Two keyed hashes make a key that no client can aim at another's.
+    hashers: [RandomState; 2],
+    queue: Semaphore,
+    cores: Arc<Semaphore>,
+    /// New catalogs take turns, and leave the other cores to requests.
+    indexing: Arc<Semaphore>,
+}
+
+impl Router {
+    pub fn new(settings: Arc<Settings>, upstream: Upstream, learner: Option<Arc<Learner>>) -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let weight =
+            |_: &_, selection: &Arc<Selection>| (200 + 8 * selection.rest.len() + 150 * selection.picks.len()) as u32;
+        Self {
+            settings,
+            upstream,
+            learner,
+            selections: Cache::builder().max_capacity(CACHE_BYTES).weigher(weight).build(),
+            hashers: Default::default(),
+            queue: Semaphore::new(cores * QUEUE_PER_CORE),
+            cores: Arc::new(Semaphore::new(cores)),
+            indexing: Arc::new(Semaphore::new(cores.div_ceil(2))),
+        }
+    }
+
+    /// `None` if selection failed.
+    pub async fn select(&self, known: &Arc<Known>, tenant: Hash, query: Query, permitted: Vec<bool>) -> Option<Routed> {
+        let is_ready = self.prepared(known).await;
+        let experience = match &self.learner {
+            Some(learner) if is_ready => learner.experience(tenant, known).await,
+            _ => None,
+        };
+        let inputs = (known.key, &query, &permitted, experience.as_ref().map(|experience| experience.digest));
+        let key = self.hashers.each_ref().map(|hasher| hasher.hash_one(inputs));
+        let (mut selection, embedded) = match self.selections.get(&key) {
+            Some(selection) => (selection, true),
+            None => {
+                let (known, query) = (Arc::clone(known), query.clone());
+                let select = move |embeddings| {
+                    let evidence = Evidence {
+                        embeddings,
+                        experience: experience.as_deref(),
+                        permitted: Some(&permitted),
+                        ..Evidence::ALL
+                    };
+                    (Arc::new(known.selector.select_with(&query, evidence)), embeddings)
+                };
+                let (selection, embedded) = self.compute(is_ready, select).await?;
+                if embedded {
+                    self.selections.insert(key, Arc::clone(&selection));
+                }
+                (selection, embedded)
+            }
+        };
+        let chooser = match &self.settings.chooser {
+            Some(chooser) => chooser.improve(&self.upstream, &known.selector, &query, &mut selection).await,
+            None => None,
+        };
+        Some(Routed { selection, lexical: !embedded, chooser })
+    }
+
+    /// The tools that the model may mean by `wish`. Only a description is confined to `permitted`.
+    pub async fn find(&self, known: &Arc<Known>, wish: &str, permitted: Vec<bool>) -> Vec<usize> {
+        if let Some(exact) = known.toolset.catalog.position(wish) {
+            return vec![exact];
+        }
+        let (is_ready, known, wish) = (self.prepared(known).await, Arc::clone(known), wish.to_owned());
+        let find = move |embeddings| {
+            known.selector.find_with(&wish, Evidence { embeddings, permitted: Some(&permitted), ..Evidence::ALL })
+        };
+        self.compute(is_ready, find).await.unwrap_or_default()
+    }
+
+    async fn prepared(&self, known: &Arc<Known>) -> bool {
+        if !known.selector.is_prepared() {
+            let _late = tokio::time::timeout(self.settings.embed_wait, known.embedded(&self.indexing)).await;
+        }
+        known.selector.is_prepared()
+    }
+
+    /// Runs `job`, telling it whether it may use the model.
+    async fn compute<T: Send + 'static>(
+        &self,
+        is_ready: bool,
+        job: impl FnOnce(bool) -> T + Send + 'static,
+    ) -> Option<T> {
+        let place = self.queue.try_acquire().ok().filter(|_| is_ready);
+        let core = match place {
+            Some(_) => {
+                tokio::time::timeout(self.settings.embed_wait, Arc::clone(&self.cores).acquire_owned()).await.ok()
+            }
+            None => None,
+        };
+        let result = tokio::task::spawn_blocking(move || job(core.is_some())).await;
+        result.inspect_err(|error| tracing::error!("selection failed: {error}")).ok()
+    }
+}

@@ -1,0 +1,177 @@
+//! HTTP calls to providers. Redirects are not followed, and no error holds a URL's credentials.
+
+mod base;
+mod encoding;
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::{ACCEPT_ENCODING, CONNECTION, CONTENT_ENCODING, CONTENT_LENGTH, EXPECT, HOST};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
+use reqwest::{Client, Response, Url};
+
+pub(crate) use base::Base;
+pub(crate) use encoding::{Undecoded, decompress};
+
+use crate::error::{Error, ErrorKind, Result, with_causes};
+
+const HOP_BY_HOP: [&str; 9] = [
+    "connection",
+    "keep-alive",
+    "proxy-connection",
+    "proxy-authenticate",
+    "proxy-authorization",
+    "te",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
+];
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Timeouts {
+    pub connect: Duration,
+    /// Without a byte from the provider.
+    pub idle: Duration,
+    pub total: Duration,
+}
+
+impl Default for Timeouts {
+    fn default() -> Self {
+        Self { connect: Duration::from_secs(10), idle: Duration::from_secs(600), total: Duration::from_secs(3600) }
+    }
+}
+
+/// An error of our own, with the status that the client is to get.
+#[derive(Debug, Clone)]
+pub(crate) struct Fault {
+    pub status: StatusCode,
+    pub message: String,
+}
+
+impl Fault {
+    pub fn new(status: StatusCode, message: impl std::fmt::Display) -> Self {
+        Self { status, message: format!("toolsieve: {message}") }
+    }
+
+    pub fn body_too_large(limit: usize) -> Self {
+        Self::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format_args!("the request is over the limit of {limit} bytes (--max-body)"),
+        )
+    }
+
+    pub fn bad_gateway(message: impl std::fmt::Display) -> Self {
+        Self::new(StatusCode::BAD_GATEWAY, message)
+    }
+}
+
+impl From<reqwest::Error> for Fault {
+    fn from(error: reqwest::Error) -> Self {
+        let status = if error.is_timeout() { StatusCode::GATEWAY_TIMEOUT } else { StatusCode::BAD_GATEWAY };
+        Self::new(status, format_args!("the call to the provider failed: {}", with_causes(&error.without_url())))
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        let is_clients = error.kind() == ErrorKind::Setting;
+        Self::new(if is_clients { StatusCode::BAD_REQUEST } else { StatusCode::INTERNAL_SERVER_ERROR }, error)
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        Self::new(ErrorKind::Provider, fault.message.trim_start_matches("toolsieve: "))
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Upstream {
+    verbatim: Client,
+    /// Undoes gzip, which some providers apply unasked.
+    decoding: Client,
+}
+
+impl Upstream {
+    pub fn new(timeouts: Timeouts) -> Result<Self> {
+        let client = |gzip: bool| {
+            let builder = Client::builder().redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
+            let builder = builder.connect_timeout(timeouts.connect).read_timeout(timeouts.idle).timeout(timeouts.total);
+            builder.gzip(gzip).build().map_err(|error| Error::new(ErrorKind::Provider, with_causes(&error)))
+        };
+        Ok(Self { verbatim: client(false)?, decoding: client(true)? })
+    }
+
+    /// Sends a body as it came; the answer keeps its encoding.
+    pub async fn forward(
+        &self,
+        method: Method,
+        url: Url,
+        headers: &HeaderMap,
+        body: reqwest::Body,
+    ) -> Result<Response, Fault> {
+        Ok(self.verbatim.request(method, url).headers(outgoing(headers)).body(body).send().await?)
+    }
+
+    /// Posts plain JSON, for an answer that we read.
+    pub async fn call(&self, url: Url, headers: &HeaderMap, body: Bytes) -> Result<Response, Fault> {
+        let mut headers = outgoing(&without_body_headers(headers.clone()));
+        headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        Ok(self.decoding.post(url).headers(headers).body(body).send().await?)
+    }
+}
+
+/// The whole body of `response`, which may hold `limit` bytes.
+pub(crate) async fn read_body(mut response: Response, limit: usize) -> Result<Bytes, Fault> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        body.extend_from_slice(&chunk);
+        if body.len() > limit {
+            return Err(too_large(limit));
+        }
+    }
+    Ok(body.into())
+}
+
+/// The text of a short answer, which can then be read again.
+pub(crate) async fn peek(response: &mut Response, limit: usize) -> String {
+    let mut copy = http::Response::new(Bytes::new());
+    (*copy.status_mut(), *copy.headers_mut()) = (response.status(), response.headers().clone());
+    *copy.body_mut() = read_body(std::mem::replace(response, copy.clone().into()), limit).await.unwrap_or_default();
+    let text = decompress(copy.headers(), copy.body(), limit).unwrap_or_default();
+    *response = copy.into();
+    String::from_utf8_lossy(&text).into_owned()
+}
+
+pub(crate) fn too_large(limit: usize) -> Fault {
+    Fault::bad_gateway(format_args!("the provider's answer is over the limit of {limit} bytes (--max-held)"))
+}
+
+/// Without the headers that concern one connection only.
+pub(crate) fn end_to_end(headers: &HeaderMap) -> HeaderMap {
+    let listed =
+        headers.get_all(CONNECTION).iter().filter_map(|value| value.to_str().ok()).flat_map(|list| list.split(','));
+    let mut kept = headers.clone();
+    for name in listed.map(str::trim).chain(HOP_BY_HOP) {
+        kept.remove(name);
+    }
+    kept
+}
+
+/// For a body that is no longer the one that the headers describe.
+pub(crate) fn without_body_headers(mut headers: HeaderMap) -> HeaderMap {
+    for name in [CONTENT_LENGTH.as_str(), CONTENT_ENCODING.as_str(), "content-md5", "content-digest", "etag"] {
+        headers.remove(name);
+    }
+    headers
+}
+
+fn outgoing(headers: &HeaderMap) -> HeaderMap {
+    let mut headers = end_to_end(headers);
+    let ours: Vec<HeaderName> =
+        headers.keys().filter(|name| name.as_str().starts_with("x-toolsieve-")).cloned().collect();
+    for name in ours.into_iter().chain([HOST, EXPECT]) {
+        headers.remove(name);
+    }
+    headers
+}

@@ -1,0 +1,84 @@
+//! What one request cost and saved. It holds no credential, and no prompt unless asked to.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::json::Json;
+use crate::wire::{Toolset, Usage};
+
+/// The version of the usage log's lines.
+pub(crate) const VERSION: u32 = 1;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Record {
+    pub version: u32,
+    pub id: String,
+    pub time: Timestamp,
+    pub format: String,
+    pub model: String,
+    pub mode: String,
+    pub status: u16,
+    pub milliseconds: f64,
+    /// Why no tool was dropped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The client's tools, and those that the model was shown. In shadow mode: would have been.
+    pub tools: Change,
+    /// The tokens of the client's tools, and of all that we sent in their place, notes included.
+    pub tokens: Change,
+    /// The conversation went on with the opening that it had, so a cache could hold it.
+    pub continued: bool,
+    /// The tools that this request added.
+    pub picks: Vec<Picked>,
+    /// The tools whose calls the client got.
+    pub called: Vec<String>,
+    /// The tools that the model asked for, or called without having been shown them.
+    pub missed: Vec<String>,
+    pub reroutes: u32,
+    pub repairs: u32,
+    /// The class of the 400 that we recovered from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fallback: Option<String>,
+    /// What the provider reported for each call, hidden ones first.
+    pub usage: Vec<Usage>,
+    /// What the LLM that chose the tools was paid, and its model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chooser: Option<(String, Usage)>,
+    /// The embeddings were not ready, or the machine was too busy for them.
+    pub lexical: bool,
+    /// The agents that had the request, in order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub agents: Vec<String>,
+    /// What went wrong after the provider had accepted the request, or why it was not reached.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// The path and the body of the request, where prompts are logged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request: Option<(String, Json)>,
+    /// The client's tools. They are too many to repeat on every line.
+    #[serde(skip)]
+    pub toolset: Option<Arc<Toolset>>,
+}
+
+impl Record {
+    pub fn new(id: &str, format: &str, status: http::StatusCode) -> Self {
+        let (id, format, status) = (id.to_owned(), format.to_owned(), status.as_u16());
+        Self { version: VERSION, time: Timestamp::now(), id, format, status, ..Self::default() }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Change {
+    pub before: usize,
+    pub after: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Picked {
+    pub tool: String,
+    /// A kind of reason, such as `keyword`, without the user's words.
+    pub reason: String,
+}

@@ -1,0 +1,120 @@
+//! Reads and writes the messages of a request.
+
+use super::{is_thinking, mentions, read_call};
+use crate::conversation::{Image, Message, Role};
+use crate::json::{Json, Object, object};
+use crate::wire::openai::read_content;
+use crate::wire::{Replay, Reply, Request};
+
+/// A content as blocks, whether it is a list or a string.
+pub(super) fn blocks(content: Option<&Json>) -> Vec<Object> {
+    match content {
+        Some(text) if text.is_string() && !text.text().trim().is_empty() => {
+            vec![object! {"type": "text", "text": text}]
+        }
+        Some(list) => list.items().iter().map(Json::open).collect(),
+        None => Vec::new(),
+    }
+}
+
+pub(super) fn read(item: &Object) -> Message {
+    let mut message = Message::empty(match &*item.text("role") {
+        "assistant" => Role::Assistant,
+        "system" => Role::System,
+        _ => Role::User,
+    });
+    let mut texts = Vec::new();
+    for block in blocks(item.get("content")) {
+        match &*block.text("type") {
+            "text" => texts.push(block.text("text")),
+            "tool_use" => message.calls.push(read_call(&block)),
+            "tool_result" => {
+                let mut result = Message::empty(Role::Tool);
+                read_content(&mut result, block.get("content"));
+                message.role = Role::Tool;
+                message.attachments.extend(result.attachments);
+                texts.push(result.text);
+            }
+            _ if is_thinking(&block) => {
+                message.has_reasoning = true;
+                message
+                    .ids
+                    .extend(block.get("signature").or(block.get("data")).map(Json::text).filter(|id| !id.is_empty()));
+            }
+            _ => message.attachments.push(block.without("cache_control").into()),
+        }
+    }
+    message.set_text(texts);
+    message
+}
+
+/// The provider refuses a reference to a tool that is not declared.
+pub(super) fn referenced_tools(items: &[Json]) -> Vec<String> {
+    const MAX_DEPTH: usize = 5;
+    fn collect(value: &Json, depth: usize, names: &mut Vec<String>) {
+        if depth > MAX_DEPTH || !mentions(value, "\"tool_reference\"") {
+            return;
+        }
+        let opened = value.open();
+        if opened.is("type", "tool_reference") {
+            names.extend(opened.get("tool_name").or(opened.get("name")).map(|name| name.text().into()));
+        }
+        let children = opened.members().map(|(_, child)| child.clone()).chain(value.items());
+        children.for_each(|child| collect(&child, depth + 1, names));
+    }
+    let mut names = Vec::new();
+    items.iter().for_each(|item| collect(item, 0, &mut names));
+    names
+}
+
+fn image(image: &Image) -> Object {
+    let source = match image.inline() {
+        Some((media_type, data)) => object! {"type": "base64", "media_type": media_type, "data": data},
+        None => object! {"type": "url", "url": image.url()},
+    };
+    object! {"type": "image", "source": source}
+}
+
+pub(super) fn replies(request: &Request, replies: &[Reply]) -> Vec<Json> {
+    let (mut results, mut notes) = (Vec::new(), Vec::new());
+    for reply in replies {
+        let text = object! {"type": "text", "text": &reply.text};
+        let Some(call) = &reply.call else {
+            notes.extend(reply.parts(object! {"type": "text"}, image));
+            continue;
+        };
+        let reference =
+            |&at: &usize| object! {"type": "tool_reference", "tool_name": request.toolset.catalog.at(at).name()};
+        // References may not share a result with text.
+        let content = if reply.load.is_empty() { vec![text] } else { reply.load.iter().map(reference).collect() };
+        results.push(object! {"type": "tool_result", "tool_use_id": &call.id, "content": content});
+    }
+    results.append(&mut notes);
+    if results.is_empty() { Vec::new() } else { vec![object! {"role": "user", "content": results}.into()] }
+}
+
+/// Keeps the client's cache markers on the answer, and all results in one message.
+pub(super) fn replay(replay: &Replay) -> Vec<Json> {
+    let content = |items: &[Json]| items.iter().flat_map(|item| blocks(item.open().get("content"))).collect::<Vec<_>>();
+    let mut items = replay.answer.to_vec();
+    let mut markers: Vec<Json> =
+        content(replay.theirs).iter().filter_map(|block| block.get("cache_control").cloned()).collect();
+    if let Some(last) = items.last_mut().filter(|_| !markers.is_empty()) {
+        let mut marked = content(std::slice::from_ref(last));
+        for block in marked.iter_mut().rev().filter(|block| !is_thinking(block)) {
+            if let Some(marker) = markers.pop() {
+                block.set("cache_control", marker);
+            }
+        }
+        *last = last.open().with("content", marked).into();
+    }
+    match replay.following.split_first() {
+        Some((first, rest)) if !replay.results.is_empty() => {
+            let merged = [content(replay.results), content(std::slice::from_ref(first))].concat();
+            items.push(first.open().with("content", merged).into());
+            items.extend_from_slice(rest);
+        }
+        _ => items.extend([replay.results, replay.following].concat()),
+    }
+    items
+}

@@ -1,0 +1,76 @@
+//! An assistant's message as blocks, and back.
+
+use super::REASONING;
+use crate::conversation::Call;
+use crate::json::{Json, Object};
+use crate::wire::{Answer, Block, Ending, Kind};
+
+pub(super) fn read_call(call: &Object) -> Option<Call> {
+    let function = call.get("function")?.open();
+    // Some servers send the arguments as an object.
+    let arguments =
+        function.get("arguments").map(|value| if value.is_string() { value.text().into() } else { value.to_string() });
+    Some(Call {
+        id: call.text("id").into(),
+        name: function.text("name").into(),
+        arguments: arguments.unwrap_or_default(),
+    })
+}
+
+pub(super) fn call_block(raw: Object) -> Block {
+    Block { kind: read_call(&raw).map_or(Kind::Custom, Kind::Call), raw }
+}
+
+pub(super) fn read(body: Object) -> Option<Answer> {
+    let [choice] = &body.objects("choices")[..] else { return None };
+    let message = choice.get("message")?.open();
+    let mut reasoning = message.clone();
+    reasoning.rewrite(|key, value| (REASONING.contains(&key) && !value.is_null()).then(|| value.clone()));
+    let mut blocks = Vec::new();
+    if !reasoning.is_empty() {
+        blocks.push(Block { kind: Kind::Reasoning, raw: reasoning });
+    }
+    if let Some(text) = Some(message.text("content")).filter(|text| !text.is_empty()) {
+        blocks.push(Block { kind: Kind::Text(text.into()), raw: Object::default() });
+    }
+    blocks.extend(message.objects("tool_calls").into_iter().map(call_block));
+    Some(Answer { blocks, usage: body.open("usage"), envelope: vec![body], ..Answer::default() })
+}
+
+/// Sets the reasoning, content and calls of `message` to those of `blocks`.
+pub(super) fn fill(mut message: Object, blocks: &[Block]) -> Object {
+    let text: String = blocks.iter().filter_map(Block::text).collect();
+    let calls: Vec<&Object> = blocks
+        .iter()
+        .filter(|block| matches!(block.kind, Kind::Call(_) | Kind::Custom))
+        .map(|block| &block.raw)
+        .collect();
+    if !message.get("content").is_some_and(Json::is_array) {
+        message.set("content", if text.is_empty() && !calls.is_empty() { Json::NULL } else { text.into() });
+    }
+    for block in blocks.iter().filter(|block| block.kind == Kind::Reasoning) {
+        block.raw.members().for_each(|(key, value)| message.set(&key, value));
+    }
+    if calls.is_empty() { message.without("tool_calls") } else { message.with("tool_calls", calls) }
+}
+
+pub(super) fn write(ending: &Ending) -> Json {
+    let body = ending.last.envelope.first().cloned().unwrap_or_default();
+    let choice = body.objects("choices").pop().unwrap_or_default();
+    let message = fill(choice.open("message"), ending.shown);
+    end(body.with("choices", [choice.with("message", message)]), ending).into()
+}
+
+/// Corrects the finish reason and the usage of a body or chunk, where it has them.
+pub(super) fn end(mut body: Object, ending: &Ending) -> Object {
+    let (wrong, right) = if ending.gained_calls() { ("stop", "tool_calls") } else { ("tool_calls", "stop") };
+    if (ending.lost_its_calls() || ending.gained_calls())
+        && let Some(choice) = body.objects("choices").pop().filter(|choice| choice.is("finish_reason", wrong))
+    {
+        body.set("choices", [choice.with("finish_reason", right)]);
+    }
+    match &ending.usage {
+        Some(usage) if body.has("usage") => body.with("usage", usage),
+        _ => body,
+    }
+}

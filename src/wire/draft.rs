@@ -1,0 +1,70 @@
+//! A request that we write ourselves, as a client would.
+
+use std::sync::Arc;
+
+use http::Uri;
+
+use super::{Block, Format, Patch, Reply, Request};
+use crate::catalog::Tool;
+use crate::conversation::{Call, Message};
+use crate::json::Json;
+
+#[derive(Clone)]
+pub(crate) struct Draft {
+    blank: Arc<Request>,
+    uri: Uri,
+    pub system: String,
+    pub items: Vec<Json>,
+    tools: Option<Json>,
+}
+
+impl Draft {
+    pub fn new(format: &'static dyn Format, model: &str, max_tokens: Option<u64>) -> Self {
+        let (path, body) = format.blank(model, max_tokens);
+        let blank = Arc::new(Request { format, body, view: Arc::default(), toolset: Arc::default() });
+        Self { blank, uri: path.parse().unwrap_or_default(), system: String::new(), items: Vec::new(), tools: None }
+    }
+
+    pub fn offer<'a>(&mut self, tools: impl IntoIterator<Item = &'a Tool>) {
+        let format = self.blank.format;
+        let entries: Vec<Json> = tools.into_iter().map(|tool| format.declare(tool)).collect();
+        self.tools = (!entries.is_empty()).then(|| format.tool_list(entries));
+    }
+
+    pub fn user(&mut self, text: &str) {
+        self.reply(&[Reply { text: text.to_owned(), ..Reply::default() }]);
+    }
+
+    /// An earlier answer of which only the text is kept.
+    pub fn assistant(&mut self, text: &str) {
+        self.items.push(self.blank.format.assistant_text(text));
+    }
+
+    pub fn answer(&mut self, blocks: &[Block]) {
+        self.items.extend(self.blank.format.said(&self.blank, blocks));
+    }
+
+    pub fn results(&mut self, results: impl IntoIterator<Item = (Call, String)>) {
+        let reply = |(call, text)| Reply { call: Some(call), text, ..Reply::default() };
+        self.reply(&results.into_iter().map(reply).collect::<Vec<_>>());
+    }
+
+    pub fn reply(&mut self, replies: &[Reply]) {
+        self.items.extend(self.blank.format.replies(&self.blank, replies));
+    }
+
+    pub fn messages(&self) -> Vec<Message> {
+        self.items.iter().map(|item| self.blank.format.read_item(item)).collect()
+    }
+
+    pub fn uri(&self) -> &Uri {
+        &self.uri
+    }
+
+    pub fn body(&self) -> Json {
+        let system = Some(self.system.clone()).filter(|system| !system.is_empty());
+        let body =
+            self.blank.format.write(&self.blank, Patch { system, items: Some(self.items.clone()), ..Patch::default() });
+        self.tools.as_ref().map_or_else(|| body.clone(), |tools| body.open().with("tools", tools).into())
+    }
+}

@@ -1,0 +1,158 @@
+//! Chunks as pieces, one for each part, and pieces as one stream with one finish.
+
+use super::content;
+use crate::json::{Json, Object, object};
+use crate::wire::{Answer, Block, Decoder, Encoder, Ending, Kind, Piece, Sink, Step};
+
+fn candidate(chunk: &Object) -> Object {
+    chunk.objects("candidates").pop().unwrap_or_default()
+}
+
+fn with_parts(chunk: Object, candidate: Object, parts: Vec<Object>) -> Object {
+    let content = candidate.open("content").with("role", "model").with("parts", parts);
+    chunk.with("candidates", [candidate.with("content", content)])
+}
+
+pub(super) fn answer(blocks: Vec<Block>, last: Object) -> Answer {
+    let candidate = candidate(&last);
+    let refused_call =
+        candidate.is("finishReason", "UNEXPECTED_TOOL_CALL").then(|| candidate.text("finishMessage").into());
+    Answer { blocks, usage: last.open("usageMetadata"), envelope: vec![last], refused_call, continuation: None }
+}
+
+/// The chunk or body that ends the answer, holding `parts`.
+pub(super) fn last_chunk(ending: &Ending, mut parts: Vec<Object>) -> Object {
+    let mut chunk = ending.last.envelope.first().cloned().unwrap_or_default();
+    if let Some(usage) = &ending.usage {
+        chunk.set("usageMetadata", usage);
+    }
+    let mut candidate = candidate(&chunk);
+    if parts.is_empty() {
+        if content::parts(&candidate.open("content")).is_empty() {
+            return chunk;
+        }
+        // SDKs leave a turn out of their history if one of its chunks has no part.
+        parts.push(object! {"text": ""});
+    }
+    if ending.last.refused_call.is_some() {
+        candidate = candidate.with("finishReason", "STOP").without("finishMessage");
+    }
+    with_parts(chunk, candidate, parts)
+}
+
+#[derive(Default)]
+pub(super) struct ChunkDecoder {
+    /// Each block's members, and the text of all its parts.
+    blocks: Vec<(Object, String)>,
+    usage: Option<Json>,
+    last: Option<Object>,
+}
+
+impl Decoder for ChunkDecoder {
+    fn event(&mut self, chunk: Object) -> Vec<Piece> {
+        if chunk.has("error") {
+            return vec![Piece { step: Step::Error, event: chunk }];
+        }
+        let candidate = candidate(&chunk);
+        self.usage = chunk.get("usageMetadata").cloned().or(self.usage.take());
+        if candidate.has("finishReason") || chunk.open("promptFeedback").has("blockReason") {
+            self.last = Some(chunk.clone());
+        }
+        let parts = content::parts(&candidate.open("content"));
+        if parts.is_empty() && self.last.is_none() {
+            return vec![Piece { step: if self.blocks.is_empty() { Step::Start } else { Step::Aside }, event: chunk }];
+        }
+        let piece = |part: Object| Piece {
+            step: self.add(&part),
+            event: with_parts(chunk.clone(), candidate.clone(), vec![part]),
+        };
+        parts.into_iter().map(piece).collect()
+    }
+
+    fn finish(&mut self) -> Option<Answer> {
+        let mut last = self.last.take()?;
+        if let Some(usage) = &self.usage {
+            last.set("usageMetadata", usage);
+        }
+        let whole =
+            |(raw, text): (Object, String)| content::block(if raw.has("text") { raw.with("text", text) } else { raw });
+        Some(answer(std::mem::take(&mut self.blocks).into_iter().map(whole).collect(), last))
+    }
+}
+
+impl ChunkDecoder {
+    fn add(&mut self, part: &Object) -> Step {
+        let signed = |part: &Object| part.has("thoughtSignature");
+        let continues = self.blocks.last().is_some_and(|(last, _)| {
+            last.has("text")
+                && part.has("text")
+                && last.flag("thought") == part.flag("thought")
+                && !(signed(last) && signed(part))
+        });
+        if !continues {
+            self.blocks.push(Default::default());
+        }
+        let at = self.blocks.len() - 1;
+        let (raw, text) = &mut self.blocks[at];
+        part.members().for_each(|(key, value)| raw.set(&key, value));
+        text.push_str(&part.text("text"));
+        match content::block(part.clone()).kind {
+            Kind::Call(call) => Step::Call(at, call.name),
+            Kind::Text(text) if text.is_empty() => Step::Quiet(at),
+            Kind::Text(text) => Step::Text(at, text),
+            Kind::Reasoning | Kind::Custom | Kind::Other => Step::Progress(at),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct ChunkEncoder {
+    id: Option<Json>,
+    /// Parts of a finishing chunk, which go out with the finish, as they came.
+    waiting: Vec<Object>,
+}
+
+impl ChunkEncoder {
+    fn send(&mut self, mut chunk: Object, sink: &mut Sink) {
+        if let Some(id) = chunk.get("responseId").cloned() {
+            chunk.set("responseId", &*self.id.get_or_insert(id));
+        }
+        sink.send(&chunk);
+    }
+}
+
+impl Encoder for ChunkEncoder {
+    fn piece(&mut self, piece: Piece, sink: &mut Sink) {
+        let candidate = candidate(&piece.event);
+        let Some(mut part) = content::parts(&candidate.open("content")).pop().filter(|_| piece.block().is_some())
+        else {
+            return self.send(piece.event, sink);
+        };
+        if let Step::Text(_, text) = &piece.step {
+            part.set("text", text);
+        }
+        self.waiting.push(part);
+        if !candidate.has("finishReason") {
+            let parts = std::mem::take(&mut self.waiting);
+            self.send(with_parts(piece.event, candidate, parts), sink);
+        }
+    }
+
+    fn block(&mut self, block: &Block, _: &mut Sink) {
+        self.waiting.push(block.raw.clone());
+    }
+
+    fn finish(&mut self, ending: &Ending, sink: &mut Sink) {
+        let chunk = last_chunk(ending, std::mem::take(&mut self.waiting));
+        self.send(chunk, sink);
+    }
+
+    fn keep_alive(&mut self, sink: &mut Sink) {
+        // Google's SDKs take an SSE comment for a piece of JSON.
+        sink.blank_line();
+    }
+
+    fn fail(&mut self, error: Object, sink: &mut Sink) {
+        sink.send(&error);
+    }
+}

@@ -1,0 +1,62 @@
+//! What OpenAI's two formats share. Anthropic's content blocks have the same layout.
+
+use http::StatusCode;
+
+use crate::conversation::Message;
+use crate::json::{Json, Object, object};
+
+pub(super) fn error(status: StatusCode, message: &str) -> Object {
+    let kind = if status.is_server_error() { "server_error" } else { "invalid_request_error" };
+    object! {"error": object! {"message": message, "type": kind, "param": Json::NULL, "code": Json::NULL}}
+}
+
+/// Fills `message` from a content that is a string or a list of parts.
+pub(super) fn read_content(message: &mut Message, content: Option<&Json>) {
+    let Some(content) = content else { return };
+    if !content.is_array() {
+        message.text = content.text();
+        return;
+    }
+    let mut texts = Vec::new();
+    for part in content.items().iter().map(Json::open) {
+        match part.get("text") {
+            Some(text) => texts.push(text.text()),
+            None => message.attachments.push(part.without("cache_control").without("prompt_cache_breakpoint").into()),
+        }
+    }
+    message.set_text(texts);
+}
+
+/// A string or a list of parts with `text` after it.
+pub(super) fn extend_content(content: Option<&Json>, part_type: &str, text: &str) -> Json {
+    match content {
+        Some(parts) if parts.is_array() => {
+            parts.items().into_iter().chain([object! {"type": part_type, "text": text}.into()]).collect()
+        }
+        Some(string) if !string.text().is_empty() => string.extended(&format!("\n\n{text}")),
+        _ => text.into(),
+    }
+}
+
+pub(super) fn is_system(message: &Object) -> bool {
+    message.is("role", "system") || message.is("role", "developer")
+}
+
+/// A function's name, with its namespace where it has one.
+pub(super) fn qualified_name(item: &Object) -> String {
+    match item.text("namespace") {
+        namespace if namespace.is_empty() => item.text("name").to_string(),
+        namespace => format!("{namespace}.{}", item.text("name")),
+    }
+}
+
+/// Whether `tool_choice` forces a call, and the functions that it names.
+pub(super) fn read_tool_choice(body: &Object) -> (bool, Vec<String>) {
+    let choice = body.open("tool_choice");
+    let allowed = if choice.has("allowed_tools") { choice.open("allowed_tools") } else { choice.clone() };
+    let forced = body.is("tool_choice", "required") || allowed.is("mode", "required") || choice.is("type", "function");
+    let selectors = allowed.objects("tools").into_iter().chain([choice]);
+    let names = selectors
+        .map(|selector| qualified_name(&if selector.has("function") { selector.open("function") } else { selector }));
+    (forced, names.filter(|name| !name.is_empty()).collect())
+}

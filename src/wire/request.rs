@@ -1,0 +1,108 @@
+//! A request as the core sees it, and the edits that the core can ask for.
+
+use std::sync::Arc;
+
+use bytestring::ByteString;
+
+use super::{Format, Framing, Toolset};
+use crate::conversation::{Call, Image, Message};
+use crate::json::{Json, Object};
+
+/// What a format reads from a request body.
+#[derive(Default)]
+pub(crate) struct View {
+    pub model: String,
+    /// How the client wants its answer streamed, if at all.
+    pub framing: Option<Framing>,
+    /// The lists that make up the catalog.
+    pub tool_lists: Vec<Json>,
+    /// Instructions that stand outside the history.
+    pub system: ByteString,
+    pub items: Vec<Json>,
+    /// One for each of `items`.
+    pub messages: Vec<Message>,
+    /// The model must call a tool.
+    pub forced: bool,
+    /// Tools that `tool_choice` or the history refers to, which must stay declared.
+    pub named: Vec<String>,
+    pub obstacle: Option<Obstacle>,
+    /// The stored answer that this request continues.
+    pub previous: Option<String>,
+    /// The provider caches only on request, and this one does not ask.
+    pub uncached: bool,
+    /// Every assistant turn must open with signed reasoning, so we cannot write one.
+    pub needs_reasoning: bool,
+}
+
+/// Why no tool may be dropped from a request.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Obstacle {
+    /// We could not ask again; schemas may still be simplified.
+    NoRetry(&'static str),
+    /// The request is not ours to edit.
+    HandsOff(&'static str),
+}
+
+#[derive(Clone)]
+pub(crate) struct Request {
+    pub format: &'static dyn Format,
+    pub body: Object,
+    pub view: Arc<View>,
+    pub toolset: Arc<Toolset>,
+}
+
+impl Request {
+    /// The body with `patch` applied. Providers refuse an empty list of tools, and a choice among none.
+    pub fn patched(&self, patch: Patch) -> Json {
+        let toolless = patch.tool_lists.as_ref().is_some_and(|lists| lists.iter().all(Vec::is_empty));
+        let body = self.format.write(self, patch);
+        if toolless {
+            self.format.tool_keys().iter().fold(body.open(), |body, key| body.without(key)).into()
+        } else {
+            body
+        }
+    }
+}
+
+/// `None` and empty leave the client's own in place.
+#[derive(Default)]
+pub(crate) struct Patch {
+    /// One for each of [`View::tool_lists`].
+    pub tool_lists: Option<Vec<Vec<Json>>>,
+    /// Text to follow the client's instructions.
+    pub system: Option<String>,
+    pub items: Option<Vec<Json>>,
+    pub previous: Option<String>,
+}
+
+/// What we tell the model: the result of one of its calls, or else a note.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Reply {
+    pub call: Option<Call>,
+    pub text: String,
+    /// Only a note can hold them.
+    pub images: Vec<Image>,
+    /// Tools to load by the format's native route.
+    pub load: Vec<usize>,
+}
+
+impl Reply {
+    /// A note's text in a part like `text_part`, unless it is blank, and then its images.
+    pub(super) fn parts(&self, text_part: Object, image: impl Fn(&Image) -> Object) -> Vec<Object> {
+        let text = (!self.text.trim().is_empty()).then(|| text_part.with("text", &self.text));
+        text.into_iter().chain(self.images.iter().map(image)).collect()
+    }
+}
+
+/// One recorded answer, to be put back in place of what the client saw.
+pub(crate) struct Replay<'a> {
+    /// The answer as the client sent it back.
+    pub theirs: &'a [Json],
+    pub answer: &'a [Json],
+    /// Our results for the calls that the client never saw.
+    pub results: &'a [Json],
+    /// Where those calls stand among the answer's calls.
+    pub hidden_calls: &'a [usize],
+    /// The client's own results.
+    pub following: &'a [Json],
+}
