@@ -1,0 +1,36 @@
+//! Black-box tests: the built binary stands between a strict client and a strict scripted provider.
+//!
+//! `sdks` needs the Python environment of `tests/sdk/requirements.txt`, and `replicas` needs
+//! `valkey-server` or `redis-server` on PATH. `scripts/test` sets up the first.
+
+mod catalog;
+mod client;
+mod json;
+mod provider;
+mod rig;
+mod wire;
+
+mod suites {
+    mod agents;
+    mod anthropic;
+    mod append_only;
+    mod chooser;
+    mod eval;
+    mod gemini;
+    mod late_tools;
+    mod learning;
+    mod ledger;
+    mod models;
+    mod operations;
+    mod proxy;
+    mod registry;
+    mod replicas;
+    mod report;
+    mod responses;
+    mod scenarios;
+    mod sdks;
+    mod selection;
+    mod signatures;
+    mod streaming;
+    mod strictness;
+}

@@ -1,0 +1,105 @@
+//! Turns answers and errors into HTTP responses.
+
+use std::convert::Infallible;
+use std::io::Write;
+
+use axum::body::Body;
+use axum::response::Response;
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use serde_json::{Value, json};
+
+use super::model::Ending;
+use crate::json::text;
+use crate::wire::{Delivery, Format};
+
+/// Odd and small, so that network reads end inside events and inside characters.
+const PIECE: usize = 61;
+
+pub fn error_body(format: Format, status: u16, message: &str) -> Value {
+    let kind = match status {
+        401 => "authentication_error",
+        429 => "rate_limit_error",
+        500.. => "api_error",
+        _ => "invalid_request_error",
+    };
+    match format {
+        Format::Chat | Format::Responses => {
+            json!({"error": {"message": message, "type": kind, "param": null, "code": null}})
+        }
+        Format::Messages => json!({"type": "error", "error": {"type": kind, "message": message}}),
+        Format::Gemini => json!({"error": {"code": status, "message": message, "status": kind.to_uppercase()}}),
+    }
+}
+
+pub fn respond(status: u16, content_type: &str, body: Body) -> Response {
+    let mut response =
+        Response::builder().status(status).header("content-type", content_type).header("x-request-id", "req_7");
+    if status == 429 {
+        response = response.header("retry-after", "11");
+    }
+    response.body(body).expect("valid headers")
+}
+
+pub fn document(status: u16, value: &Value, gzip: bool) -> Response {
+    encode(status, "application/json", value.to_string(), gzip)
+}
+
+fn encode(status: u16, content_type: &str, body: String, gzip: bool) -> Response {
+    if !gzip {
+        return respond(status, content_type, body.into());
+    }
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(body.as_bytes()).expect("writes to memory");
+    let mut response = respond(status, content_type, encoder.finish().expect("writes to memory").into());
+    response.headers_mut().insert("content-encoding", "gzip".parse().expect("a valid header"));
+    response
+}
+
+pub fn streamed(format: Format, delivery: Delivery, mut events: Vec<Value>, ending: Ending, gzip: bool) -> Response {
+    let half = events.len() / 2;
+    let broken = matches!(ending, Ending::Error);
+    if broken {
+        events.truncate(half);
+        events.push(match format {
+            Format::Responses => {
+                json!({"type": "error", "code": "server_error", "message": "overloaded", "sequence_number": half})
+            }
+            _ => error_body(format, 503, "overloaded"),
+        });
+    }
+    let frame = |(index, event): (usize, &Value)| match (format, delivery) {
+        (_, Delivery::Array) => format!("{}{event:#}", if index == 0 { "[" } else { "\n,\r\n" }),
+        (Format::Gemini, _) => format!("data: {event}\r\n\r\n"),
+        (Format::Chat, _) => format!("data: {event}\n\n"),
+        _ => format!("event: {}\ndata: {event}\n\n", text(&event["type"])),
+    };
+    let mut frames: Vec<_> = events.iter().enumerate().map(frame).collect();
+    if delivery == Delivery::Array {
+        frames.push("\n]".into());
+    } else if format == Format::Chat && !broken {
+        frames.push("data: [DONE]\n\n".into());
+    }
+    let content_type = if delivery == Delivery::Array { "application/json" } else { "text/event-stream" };
+    if gzip {
+        return encode(200, content_type, frames.concat(), true);
+    }
+    let pause = stream::once(async move {
+        if let Ending::Pause(gate) = ending {
+            gate.opened().await;
+        }
+        Bytes::new()
+    });
+    let body = stream::iter(pieces(&frames[..half])).chain(pause).chain(stream::iter(pieces(&frames[half..])));
+    let flushed = body.then(|piece| async {
+        tokio::task::yield_now().await;
+        Ok::<_, Infallible>(piece)
+    });
+    respond(200, content_type, Body::from_stream(flushed))
+}
+
+fn pieces(frames: &[String]) -> Vec<Bytes> {
+    // Events that echo a whole catalog would make thousands of pieces.
+    let cut = frames.iter().flat_map(|frame| frame.as_bytes().chunks(PIECE.max(frame.len() / 5)));
+    cut.map(Bytes::copy_from_slice).collect()
+}

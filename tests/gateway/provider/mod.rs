@@ -1,0 +1,268 @@
+//! A strict scripted provider on loopback. It speaks all four formats, refuses what the real ones
+//! refuse, and records every exchange.
+
+mod chat;
+mod framing;
+mod gemini;
+mod messages;
+mod meter;
+mod model;
+mod prompt;
+mod responses;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::http::{HeaderMap, Method, Uri};
+use axum::response::Response;
+use axum::serve::ListenerExt;
+use bytes::Bytes;
+use serde_json::{Value, json};
+use tokio::runtime::Runtime;
+
+pub use framing::error_body;
+pub use messages::markers;
+pub use meter::{OUTPUT_TOKENS, Usage};
+pub use model::{DONE, Gate, Part, Step, need_tool, use_tool, words};
+pub use prompt::Prompt;
+
+use crate::wire::{Delivery, Format};
+use model::{Action, Ending, Model};
+use prompt::Checked;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Behaviour {
+    /// Keeps a prefix cache and reports it in usage.
+    pub caches: bool,
+    /// Knows neither `defer_loading` nor `additional_tools`, like many compatible servers.
+    pub refuses_native: bool,
+    /// Compresses its answers where the request allows it.
+    pub gzips: bool,
+}
+
+pub const PLAIN: Behaviour = Behaviour { caches: false, refuses_native: false, gzips: false };
+pub const CACHING: Behaviour = Behaviour { caches: true, ..PLAIN };
+
+#[derive(Clone)]
+pub struct Exchange {
+    pub method: Method,
+    pub uri: Uri,
+    pub headers: HeaderMap,
+    pub raw: Bytes,
+    /// Null where the bytes are not JSON.
+    pub body: Value,
+    /// Empty where the request was refused.
+    pub prompt: Prompt,
+    pub refusal: Option<String>,
+    pub usage: Usage,
+    pub answer: Vec<Part>,
+}
+
+#[derive(Default)]
+struct Service {
+    behaviour: Behaviour,
+    model: Model,
+    meter: meter::Meter,
+    storage: responses::Storage,
+    exchanges: Vec<Exchange>,
+}
+
+pub struct Provider {
+    pub url: String,
+    service: Arc<Mutex<Service>>,
+    _runtime: Runtime,
+}
+
+impl Provider {
+    pub fn start(behaviour: Behaviour) -> Self {
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
+        let service = Arc::new(Mutex::new(Service { behaviour, ..Service::default() }));
+        let router = Router::new().fallback(handle).with_state(service.clone());
+        runtime.spawn(async { axum::serve(listener, router).await });
+        Self { url, service, _runtime: runtime }
+    }
+
+    /// Replaces what is left of the model's script.
+    pub fn script(&self, steps: impl IntoIterator<Item = Step>) {
+        lock(&self.service).model.script = steps.into_iter().collect();
+    }
+
+    pub fn exchanges(&self) -> Vec<Exchange> {
+        lock(&self.service).exchanges.clone()
+    }
+
+    pub fn count(&self) -> usize {
+        lock(&self.service).exchanges.len()
+    }
+
+    pub fn first(&self) -> Exchange {
+        lock(&self.service).exchanges.first().cloned().expect("the provider got a request")
+    }
+
+    pub fn last(&self) -> Exchange {
+        lock(&self.service).exchanges.last().cloned().expect("the provider got a request")
+    }
+
+    pub fn refusals(&self) -> Vec<String> {
+        lock(&self.service).exchanges.iter().filter_map(|exchange| exchange.refusal.clone()).collect()
+    }
+
+    /// Forgets the script and the record, but not the cache or the stored responses.
+    pub fn reset(&self) {
+        self.script([]);
+        lock(&self.service).exchanges.clear();
+    }
+
+    /// Asserts that nothing was refused and that each request starts with the one before it.
+    #[track_caller]
+    pub fn assert_append_only(&self) {
+        assert_eq!(self.refusals(), [""; 0]);
+        let exchanges = self.exchanges();
+        assert!(exchanges.len() > 1, "one request extends nothing");
+        for (number, pair) in exchanges.windows(2).enumerate() {
+            if let Some(departure) = pair[1].prompt.departure_from(&pair[0].prompt) {
+                panic!("request {} does not extend request {number}: {departure}", number + 1);
+            }
+        }
+    }
+
+    /// The latest exchanges in a few lines, to explain a failure.
+    pub fn transcript(&self) -> String {
+        let exchanges = self.exchanges();
+        let lines = exchanges.iter().enumerate().skip(exchanges.len().saturating_sub(8));
+        let lines = lines.map(|(number, Exchange { uri, prompt, refusal, answer, .. })| match refusal {
+            Some(refusal) => format!("  {number} {uri} refused: {refusal}\n"),
+            None => format!(
+                "  {number} {uri} {} tools, past calls {:?} -> {answer:?}\n",
+                prompt.offered().len(),
+                prompt.calls
+            ),
+        });
+        lines.collect()
+    }
+}
+
+fn lock(service: &Mutex<Service>) -> MutexGuard<'_, Service> {
+    service.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+async fn handle(State(service): State<Arc<Mutex<Service>>>, request: Request) -> Response {
+    let (head, body) = request.into_parts();
+    let raw = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
+    let decoded = match head.headers.get("content-encoding") {
+        Some(encoding) if encoding == "zstd" => zstd::decode_all(&raw[..]).unwrap_or_default().into(),
+        _ => raw.clone(),
+    };
+    let mut exchange = Exchange {
+        method: head.method,
+        uri: head.uri,
+        headers: head.headers,
+        raw,
+        body: serde_json::from_slice(&decoded).unwrap_or_default(),
+        prompt: Prompt::default(),
+        refusal: None,
+        usage: Usage::default(),
+        answer: Vec::new(),
+    };
+    let wait = lock(&service).model.take_wait();
+    if let Some(gate) = wait {
+        gate.opened().await;
+    }
+    let mut service = lock(&service);
+    let response = service.serve(&mut exchange);
+    service.exchanges.push(exchange);
+    response
+}
+
+/// The format that a path speaks, and whether the path only counts tokens.
+fn route(path: &str) -> Option<(Format, bool)> {
+    let routes = [
+        ("/chat/completions", Format::Chat, false),
+        ("/responses", Format::Responses, false),
+        ("/responses/input_tokens", Format::Responses, true),
+        ("/messages", Format::Messages, false),
+        ("/messages/count_tokens", Format::Messages, true),
+        (":generateContent", Format::Gemini, false),
+        (":streamGenerateContent", Format::Gemini, false),
+        (":countTokens", Format::Gemini, true),
+    ];
+    routes.into_iter().find(|(end, ..)| path.ends_with(end)).map(|(_, format, counts)| (format, counts))
+}
+
+impl Service {
+    fn serve(&mut self, exchange: &mut Exchange) -> Response {
+        let Some((format, counts)) = route(exchange.uri.path()).filter(|_| exchange.method == Method::POST) else {
+            return framing::respond(200, "application/octet-stream", exchange.raw.clone().into());
+        };
+        let accepted = exchange.headers.get("accept-encoding").and_then(|value| value.to_str().ok());
+        let gzip = self.behaviour.gzips && accepted.is_some_and(|encodings| encodings.contains("gzip"));
+        let error = |status, message: &str| framing::document(status, &error_body(format, status, message), gzip);
+        exchange.prompt = match self.read(format, exchange) {
+            Ok(prompt) => prompt,
+            Err(complaint) => return error(400, exchange.refusal.insert(complaint)),
+        };
+        exchange.usage = self.meter.measure(&exchange.prompt, self.behaviour.caches && !counts);
+        if counts {
+            let key = if format == Format::Gemini { "totalTokens" } else { "input_tokens" };
+            return framing::document(200, &json!({key: exchange.usage.input}), gzip);
+        }
+        match self.model.act(&exchange.prompt) {
+            Action::Fail(status, message) => error(status, message),
+            Action::Answer(parts, ending) => {
+                exchange.answer = parts;
+                self.answer(format, exchange, ending, gzip)
+            }
+        }
+    }
+
+    fn read(&self, format: Format, Exchange { body, uri, .. }: &Exchange) -> Checked<Prompt> {
+        prompt::require(body.is_object(), "the body is not a JSON object")?;
+        match format {
+            Format::Chat => chat::read(body),
+            Format::Responses => responses::read(body, &self.storage, self.behaviour),
+            Format::Messages => messages::read(body, self.behaviour),
+            Format::Gemini => gemini::read(body, uri.path().rsplit(['/', ':']).nth(1).unwrap_or_default()),
+        }
+    }
+
+    fn answer(&mut self, format: Format, exchange: &Exchange, ending: Ending, gzip: bool) -> Response {
+        let Exchange { body, uri, prompt, usage, answer, .. } = exchange;
+        let whole = match format {
+            Format::Chat => chat::whole(prompt, answer, *usage),
+            Format::Responses => responses::whole(body, prompt, answer, *usage, &mut self.storage),
+            Format::Messages => messages::whole(body, prompt, answer, *usage),
+            Format::Gemini => gemini::whole(prompt, answer, *usage),
+        };
+        let delivery = if body["stream"] == true || uri.query().is_some_and(|query| query.contains("alt=sse")) {
+            Delivery::Events
+        } else if uri.path().ends_with(":streamGenerateContent") {
+            Delivery::Array
+        } else {
+            return framing::document(200, &whole, gzip);
+        };
+        let events = match format {
+            Format::Chat => chat::events(&whole, body["stream_options"]["include_usage"] == true),
+            Format::Responses => responses::events(&whole),
+            Format::Messages => messages::events(&whole),
+            Format::Gemini => gemini::events(&whole),
+        };
+        framing::streamed(format, delivery, events, ending, gzip)
+    }
+}
+
+/// Twelve digits after the prefix, which keeps a base64 prefix valid.
+fn fresh_id(prefix: &str) -> String {
+    static SERIAL: AtomicU64 = AtomicU64::new(0);
+    format!("{prefix}{:012}", SERIAL.fetch_add(1, Ordering::Relaxed))
+}
+
+/// Deltas of four characters, so that `NEED_TOOL:` never arrives in one.
+fn fragments(text: &str) -> impl Iterator<Item = String> + use<> {
+    let characters: Vec<char> = text.chars().collect();
+    characters.chunks(4).map(String::from_iter).collect::<Vec<_>>().into_iter()
+}
