@@ -15,8 +15,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use tracing::level_filters::LevelFilter;
 
-use crate::config::{self, ServeArgs};
+use crate::config::{self, LogFormat, ServeArgs};
 
 /// Sends a model only the tools that a turn needs.
 #[derive(Parser)]
@@ -82,10 +83,10 @@ pub fn main() -> ExitCode {
 
 fn run() -> Result<ExitCode> {
     let Cli { command, .. } = config::parse()?;
-    logging::start(match &command {
-        Command::Serve(args) => Some(&args.observe),
-        _ => None,
-    });
+    match &command {
+        Command::Serve(args) => logging::start(LevelFilter::INFO, args.observe.log_format)?,
+        _ => logging::start(LevelFilter::WARN, LogFormat::Text)?,
+    }
     config::warn_of_unknown_variables();
     match command {
         Command::Serve(args) => serve::run(*args).map(|()| ExitCode::SUCCESS),

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use clap::builder::BoolishValueParser;
 use clap::{Arg, ArgAction, Args, Command, Parser};
 
-pub(crate) use observe::ObserveArgs;
+pub(crate) use observe::{LogFormat, ObserveArgs, usage_folder};
 pub(crate) use router::RouterArgs;
 pub(crate) use serve::{ServeArgs, StateArgs};
 
@@ -24,6 +24,11 @@ const OTHER_VARIABLES: [&str; 4] = ["TOOLSIEVE_CACHE", "TOOLSIEVE_CONFIG", "TOOL
 
 fn variable(flag: &str) -> String {
     format!("{PREFIX}{}", flag.to_uppercase().replace('-', "_"))
+}
+
+/// The end of a message about `typed`, which is none of `known`.
+pub(crate) fn did_you_mean<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    nearest(typed, known).map(|near| format!("; did you mean `{near}`?")).unwrap_or_default()
 }
 
 /// `serve` has every setting; other commands share those of its flags that they have.

@@ -1,4 +1,6 @@
 //! What one request cost and saved. It holds no credential, and no prompt unless asked to.
+//!
+//! This is a stored format: add fields with defaults, and rename none.
 
 use std::sync::Arc;
 
@@ -31,6 +33,9 @@ pub(crate) struct Record {
     pub tokens: Change,
     /// The conversation went on with the opening that it had, so a cache could hold it.
     pub continued: bool,
+    /// What it takes to price the request that was not sent. `None` where the tools were not read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub layout: Option<Layout>,
     /// The tools that this request added.
     pub picks: Vec<Picked>,
     /// The tools whose calls the client got.
@@ -74,6 +79,26 @@ impl Record {
 pub(crate) struct Change {
     pub before: usize,
     pub after: usize,
+}
+
+/// A request as a provider's cache sees it. Tokens are our own estimates.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Layout {
+    /// The digest of the client's tools.
+    pub catalog: String,
+    /// The digest of the tools that we declared.
+    pub opening: String,
+    /// The tokens of the system prompt and the messages.
+    pub rest: usize,
+    /// Those of them that the conversation's last request did not hold.
+    pub fresh: usize,
+    /// The tokens of the tools that this request gave at the end, behind what is cached.
+    pub appended: usize,
+    /// The model has answered in this conversation before.
+    pub under_way: bool,
+    /// As far as the gateway knew, the provider cached such requests.
+    pub caches: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
