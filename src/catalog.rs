@@ -143,6 +143,17 @@ impl Catalog {
         self.tools.is_empty()
     }
 
+    /// The same tools in the same order. `edit` must leave their names alone.
+    #[cfg(feature = "turn")]
+    pub(crate) fn edited(&self, edit: impl Fn(&mut Tool)) -> Self {
+        let edited = |tool: &Tool| {
+            let mut tool = tool.clone();
+            edit(&mut tool);
+            Arc::new(tool)
+        };
+        Self { tools: self.tools().map(edited).collect(), positions: Arc::clone(&self.positions) }
+    }
+
     pub(crate) fn position(&self, name: &str) -> Option<usize> {
         self.positions.get(name).copied()
     }

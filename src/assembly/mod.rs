@@ -9,13 +9,16 @@ mod context;
 mod plan;
 mod section;
 mod slot;
+mod state;
 
 use std::collections::BTreeMap;
 
 pub use context::{Context, Family};
 pub use plan::PlanMode;
 pub use section::{ChatPosition, DeskPosition, Image, Section};
+pub(crate) use slot::DEFAULT_LOCALE;
 pub use slot::{PromptSlot, RenderError, Rendered, Renderer, Template};
+pub use state::State;
 
 use crate::catalog::{Catalog, Tool};
 use crate::error::Result;

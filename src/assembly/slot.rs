@@ -11,7 +11,8 @@ use serde_json::Value;
 use super::{ChatPosition, Context, DeskPosition, Family, Image, Section};
 use crate::error::{Error, ErrorKind, Result};
 
-const DEFAULT_LOCALE: &str = "default";
+pub(crate) const DEFAULT_LOCALE: &str = "default";
+const VARIABLES: [&str; 6] = ["input", "tool", "model", "locale", "agent", "planning"];
 
 /// Why a [`Renderer`] failed.
 pub type RenderError = Box<dyn std::error::Error + Send + Sync>;
@@ -95,13 +96,24 @@ impl Template {
         own.or_else(|| regional().map(|(_, source)| source)).or(self.sources.get(DEFAULT_LOCALE))
     }
 
-    pub(crate) fn fill(&self, tool: &str, context: &Context<'_>) -> Result<String, String> {
+    /// What would go wrong in any call: bad syntax, or a variable that nothing gives.
+    pub(crate) fn fault(source: &str) -> Option<String> {
+        let templates = minijinja::Environment::new();
+        let used = match templates.template_from_str(source) {
+            Ok(template) => template.undeclared_variables(false),
+            Err(error) => return Some(error.detail().map_or_else(|| error.kind().to_string(), str::to_owned)),
+        };
+        let is_given = |name: &str| VARIABLES.contains(&name) || templates.globals().any(|(global, _)| global == name);
+        let unknown = used.into_iter().filter(|name| !is_given(name)).min()?;
+        Some(format!("there is no variable `{unknown}`; there are {}", VARIABLES.join(", ")))
+    }
+
+    fn fill(&self, tool: &str, context: &Context<'_>) -> Result<String, String> {
         let locale = context.locale();
         let source = self.source(locale).ok_or(format!("it has no template for `{locale}`, and no default"))?;
-        let given = [("input", context.input()), ("tool", tool), ("model", context.model), ("locale", locale)];
-        let mut variables: BTreeMap<String, Value> = given.map(|(name, text)| (name.to_owned(), text.into())).into();
-        variables
-            .extend([("agent".to_owned(), context.agent.into()), ("planning".to_owned(), context.planning.into())]);
+        let texts = [context.input(), tool, context.model, locale, context.agent.unwrap_or_default()];
+        let given = texts.into_iter().map(Value::from).chain([context.planning.into()]);
+        let mut variables: BTreeMap<String, Value> = VARIABLES.map(str::to_owned).into_iter().zip(given).collect();
         variables.extend(self.variables.clone());
         let mut templates = minijinja::Environment::new();
         templates.set_undefined_behavior(minijinja::UndefinedBehavior::SemiStrict);

@@ -1,0 +1,164 @@
+//! Reads a registry file into a builder.
+
+use std::path::Path;
+
+use super::document::{self, Node, Value, folded};
+use super::entry::Remote;
+use super::mistakes::{Mistakes, Origin};
+use super::{Agent, Entry, RegistryBuilder, servers, slot};
+use crate::assembly::PlanMode;
+use crate::catalog::Tool;
+use crate::error::ErrorKind;
+use crate::text::read_file;
+
+const VERSION: usize = 1;
+const KEYS: [&str; 9] =
+    ["version", "model", "max_tools", "plan_prompt", "agents", "tools", "import", "mcpServers", "servers"];
+const TOOL_KEYS: [&str; 10] =
+    ["name", "description", "parameters", "summary", "keywords", "examples", "agent", "read_only", "handler", "prompt"];
+
+impl RegistryBuilder {
+    /// `from` is where the file is imported.
+    pub(super) fn read(&mut self, path: &Path, from: &Origin) {
+        if !self.files.insert(path.canonicalize().unwrap_or_else(|_| path.to_owned())) {
+            return;
+        }
+        let text = read_file(path, ErrorKind::Registry).inspect_err(|error| self.mistakes.add(from, error));
+        let Some(root) = text.ok().and_then(|text| document::parse(path, &text, &mut self.mistakes)) else { return };
+        let Self { registry, mistakes, .. } = self;
+        let Value::Table(members) = &root.value else {
+            return mistakes.add(&root.origin, "a registry is an object with `tools`, `agents` or `mcpServers`");
+        };
+        let has = |keys: &[&str]| members.iter().any(|member| keys.contains(&folded(&member.key).as_str()));
+        // Another program's file holds that program's settings too, some of them under our keys.
+        if has(&["mcpservers", "servers"]) && !has(&["version", "agents", "import"]) && !declares_tools(members) {
+            let lists = root.fields(["mcpServers", "servers"], true, mistakes);
+            return registry
+                .servers
+                .extend(lists.into_iter().flatten().flat_map(|list| servers::read(list, path, mistakes)));
+        }
+        if members.is_empty() {
+            return mistakes.add(&root.origin, "the file declares nothing");
+        }
+        let [version, model, max_tools, plan_prompt, agents, tools, import, mcp_servers, servers] =
+            root.fields(KEYS, false, mistakes);
+        if let Some(version) = version.filter(|version| version.count(mistakes).is_some_and(|count| count != VERSION)) {
+            return mistakes.add(&version.origin, format!("this toolsieve reads registries of version {VERSION}"));
+        }
+        for list in [mcp_servers, servers].into_iter().flatten() {
+            registry.servers.extend(servers::read(list, path, mistakes));
+        }
+        for (name, agent) in agents.map(|agents| named(agents, mistakes)).unwrap_or_default() {
+            let prompt = match agent.value {
+                Value::Text(_) => Some(agent),
+                _ => agent.fields(["name", "prompt"], false, mistakes)[1],
+            };
+            let prompt = prompt.and_then(|prompt| prompt.text(mistakes)).unwrap_or_default();
+            registry.agents.push(Agent { name, prompt, origin: agent.origin.clone() });
+        }
+        // Before the file's own entries and settings, which thereby outrank those that it imports.
+        for item in import.map(Node::items).unwrap_or_default() {
+            if let Some(other) = item.text(&mut self.mistakes) {
+                self.read(&beside(path, &other), &item.origin);
+            }
+        }
+        let Self { registry, mistakes, .. } = self;
+        for (name, tool) in tools.map(|tools| named(tools, mistakes)).unwrap_or_default() {
+            registry.entries.push(entry(name, tool, mistakes));
+        }
+        registry.model = model.and_then(|model| model_of(model, path, mistakes)).or(registry.model.take());
+        registry.max_tools = max_tools.and_then(|count| count.count(mistakes)).or(registry.max_tools);
+        if let Some(prompt) = plan_prompt.and_then(|prompt| prompt.text(mistakes)) {
+            registry.plan_mode = PlanMode::new(prompt);
+        }
+    }
+}
+
+/// Other programs keep flags and lists of names under `tools`.
+fn declares_tools(members: &[Node]) -> bool {
+    let is_entry = |node: &Node| match &node.value {
+        Value::Table(fields) => fields.iter().any(|field| TOOL_KEYS.map(folded).contains(&folded(&field.key))),
+        _ => false,
+    };
+    members.iter().filter(|member| folded(&member.key) == "tools").any(|tools| match &tools.value {
+        Value::Table(entries) | Value::List(entries) => entries.iter().any(is_entry),
+        _ => false,
+    })
+}
+
+/// A relative path in a file starts from the file's folder.
+pub(super) fn beside(file: &Path, path: &str) -> std::path::PathBuf {
+    let at_home = path.strip_prefix("~/").and_then(|rest| Some(dirs::home_dir()?.join(rest)));
+    at_home.unwrap_or_else(|| file.with_file_name("").join(path))
+}
+
+fn model_of(node: &Node, file: &Path, mistakes: &mut Mistakes) -> Option<String> {
+    const NAMES: [&str; 3] = ["english", "multilingual", "none"];
+    let name = node.text(mistakes)?;
+    if NAMES.contains(&name.to_lowercase().as_str()) {
+        return Some(name.to_lowercase());
+    }
+    let folder = beside(file, &name);
+    if !folder.is_dir() {
+        mistakes.add(&node.origin, format!("unknown model `{name}`: use {} or a model's folder", NAMES.join(", ")));
+    }
+    Some(folder.display().to_string())
+}
+
+/// The members of a table under their keys, or the items of a list under their `name`s.
+fn named<'a>(node: &'a Node, mistakes: &mut Mistakes) -> Vec<(String, &'a Node)> {
+    let Value::List(_) = node.value else {
+        return node.members(mistakes).into_iter().map(|member| (member.key.trim().to_owned(), member)).collect();
+    };
+    let with_name = |item: &'a Node| {
+        let name = item.fields(["name"], true, &mut Mistakes::default())[0].and_then(|name| name.text(mistakes));
+        if name.is_none() {
+            mistakes.add(&item.origin, format!("each of `{}` must be a table with a `name`", item.key));
+        }
+        Some((name?, item))
+    };
+    node.items().into_iter().filter_map(with_name).collect()
+}
+
+fn entry(name: String, node: &Node, mistakes: &mut Mistakes) -> Entry {
+    let [inner_name, description, parameters, summary, keywords, examples, agent, read_only, handler, prompt] =
+        node.fields(TOOL_KEYS, false, mistakes);
+    if let Some(inner) = inner_name.filter(|inner| inner.text(mistakes).is_some_and(|inner| inner != name)) {
+        mistakes.add(&inner.origin, format!("the tool is named `{name}` by its key, and takes no other `name`"));
+    }
+    let mut text = |node: Option<&Node>| node?.text(mistakes);
+    let (about, summary, owner) = (text(description), text(summary), text(agent));
+    let remote = text(handler).zip(handler).map(|(target, node)| {
+        let (server, tool) = target.rsplit_once('/').unwrap_or((&target, &name));
+        Remote { server: server.trim().to_owned(), tool: tool.trim().to_owned(), origin: node.origin.clone() }
+    });
+    let definition = (description.is_some() || parameters.is_some()).then(|| {
+        let tool = Tool::new(&name, about.or(summary.clone().filter(|_| remote.is_none())).unwrap_or_default());
+        let Some(parameters) = parameters else { return tool };
+        let schema =
+            if let Value::Text(text) = &parameters.value { text.clone() } else { parameters.json().to_string() };
+        tool.clone()
+            .with_parameters(&schema)
+            .inspect_err(|error| mistakes.add(&parameters.origin, error))
+            .unwrap_or(tool)
+    });
+    Entry {
+        keywords: keywords.map(|keywords| keywords_of(keywords, mistakes)).unwrap_or_default(),
+        examples: examples.map(|examples| examples.texts(mistakes)).unwrap_or_default(),
+        agent: owner.zip(agent.map(|agent| agent.origin.clone())),
+        read_only: read_only.and_then(|flag| flag.flag(mistakes)),
+        slot: prompt.and_then(|prompt| slot::read(&name, prompt, mistakes)),
+        origin: node.origin.clone(),
+        name,
+        definition,
+        summary,
+        remote,
+        ..Entry::default()
+    }
+}
+
+/// One text in place of a list is parted at its commas.
+fn keywords_of(node: &Node, mistakes: &mut Mistakes) -> Vec<String> {
+    let Value::Text(text) = &node.value else { return node.texts(mistakes) };
+    text.split([',', '，', '、']).map(str::trim).filter(|word| !word.is_empty()).map(str::to_owned).collect()
+}
