@@ -3,6 +3,8 @@
 mod frames;
 mod marker;
 mod sieve;
+#[cfg(test)]
+mod tests;
 
 use bytes::Bytes;
 

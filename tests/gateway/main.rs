@@ -16,10 +16,12 @@ mod suites {
     mod append_only;
     mod chooser;
     mod eval;
+    mod faults;
     mod gemini;
     mod late_tools;
     mod learning;
     mod ledger;
+    mod limits;
     mod models;
     mod operations;
     mod proxy;
@@ -31,6 +33,7 @@ mod suites {
     mod sdks;
     mod selection;
     mod signatures;
+    mod soak;
     mod streaming;
     mod strictness;
 }

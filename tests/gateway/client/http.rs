@@ -15,7 +15,8 @@ pub const PATIENCE: Duration = Duration::from_secs(240);
 pub fn request(method: Method, url: &str) -> RequestBuilder {
     static CLIENT: LazyLock<Client> = LazyLock::new(|| {
         // No pool: tests kill gateways, and a later one may get the same port.
-        Client::builder().no_proxy().no_gzip().pool_max_idle_per_host(0).timeout(PATIENCE).build().unwrap()
+        let builder = Client::builder().no_proxy().no_gzip().redirect(reqwest::redirect::Policy::none());
+        builder.pool_max_idle_per_host(0).timeout(PATIENCE).build().unwrap()
     });
     CLIENT.request(method, url)
 }

@@ -1,6 +1,5 @@
 //! Turns answers and errors into HTTP responses.
 
-use std::convert::Infallible;
 use std::io::Write;
 
 use axum::body::Body;
@@ -37,6 +36,8 @@ pub fn respond(status: u16, content_type: &str, body: Body) -> Response {
         Response::builder().status(status).header("content-type", content_type).header("x-request-id", "req_7");
     if status == 429 {
         response = response.header("retry-after", "11");
+    } else if status == 307 {
+        response = response.header("location", "/moved");
     }
     response.body(body).expect("valid headers")
 }
@@ -84,16 +85,24 @@ pub fn streamed(format: Format, delivery: Delivery, mut events: Vec<Value>, endi
     if gzip {
         return encode(200, content_type, frames.concat(), true);
     }
-    let pause = stream::once(async move {
-        if let Ending::Pause(gate) = ending {
-            gate.opened().await;
+    in_halves(content_type, &frames[..half], &frames[half..], ending)
+}
+
+/// `ending` says what happens between the halves.
+pub fn in_halves(content_type: &str, first: &[String], second: &[String], ending: Ending) -> Response {
+    let second = if matches!(ending, Ending::Cut) { &[] } else { second };
+    let middle = stream::once(async move {
+        match ending {
+            Ending::Pause(gate) => gate.opened().await,
+            Ending::Die => return Err(std::io::Error::other("the provider died")),
+            _ => {}
         }
-        Bytes::new()
+        Ok(Bytes::new())
     });
-    let body = stream::iter(pieces(&frames[..half])).chain(pause).chain(stream::iter(pieces(&frames[half..])));
+    let body = stream::iter(pieces(first)).map(Ok).chain(middle).chain(stream::iter(pieces(second)).map(Ok));
     let flushed = body.then(|piece| async {
         tokio::task::yield_now().await;
-        Ok::<_, Infallible>(piece)
+        piece
     });
     respond(200, content_type, Body::from_stream(flushed))
 }

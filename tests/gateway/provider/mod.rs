@@ -10,6 +10,7 @@ mod model;
 mod prompt;
 mod responses;
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -63,7 +64,8 @@ pub struct Exchange {
 #[derive(Default)]
 struct Service {
     behaviour: Behaviour,
-    model: Model,
+    /// By the `x-script` header of the requests that they answer; most tests need only the nameless one.
+    models: HashMap<String, Model>,
     meter: meter::Meter,
     storage: responses::Storage,
     exchanges: Vec<Exchange>,
@@ -89,7 +91,12 @@ impl Provider {
 
     /// Replaces what is left of the model's script.
     pub fn script(&self, steps: impl IntoIterator<Item = Step>) {
-        lock(&self.service).model.script = steps.into_iter().collect();
+        self.script_for("", steps);
+    }
+
+    /// The same for the requests whose `x-script` header is `name`.
+    pub fn script_for(&self, name: &str, steps: impl IntoIterator<Item = Step>) {
+        lock(&self.service).models.insert(name.into(), Model { script: steps.into_iter().collect() });
     }
 
     pub fn exchanges(&self) -> Vec<Exchange> {
@@ -169,7 +176,7 @@ async fn handle(State(service): State<Arc<Mutex<Service>>>, request: Request) ->
         usage: Usage::default(),
         answer: Vec::new(),
     };
-    let wait = lock(&service).model.take_wait();
+    let wait = lock(&service).model(&exchange).take_wait();
     if let Some(gate) = wait {
         gate.opened().await;
     }
@@ -195,6 +202,11 @@ fn route(path: &str) -> Option<(Format, bool)> {
 }
 
 impl Service {
+    fn model(&mut self, exchange: &Exchange) -> &mut Model {
+        let name = exchange.headers.get("x-script").and_then(|name| name.to_str().ok());
+        self.models.entry(name.unwrap_or_default().into()).or_default()
+    }
+
     fn serve(&mut self, exchange: &mut Exchange) -> Response {
         let Some((format, counts)) = route(exchange.uri.path()).filter(|_| exchange.method == Method::POST) else {
             return framing::respond(200, "application/octet-stream", exchange.raw.clone().into());
@@ -211,7 +223,7 @@ impl Service {
             let key = if format == Format::Gemini { "totalTokens" } else { "input_tokens" };
             return framing::document(200, &json!({key: exchange.usage.input}), gzip);
         }
-        match self.model.act(&exchange.prompt) {
+        match self.model(exchange).act(&exchange.prompt) {
             Action::Fail(status, message) => error(status, message),
             Action::Answer(parts, ending) => {
                 exchange.answer = parts;
@@ -242,6 +254,8 @@ impl Service {
             Delivery::Events
         } else if uri.path().ends_with(":streamGenerateContent") {
             Delivery::Array
+        } else if matches!(ending, Ending::Die) {
+            return framing::in_halves("application/json", &["{".into()], &[], ending);
         } else {
             return framing::document(200, &whole, gzip);
         };

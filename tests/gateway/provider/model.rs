@@ -33,6 +33,10 @@ pub enum Step {
     Pause(&'static str, Gate),
     /// Streams the first half of a text, then an error.
     BreakOff(&'static str),
+    /// Sends the first half of a text, and drops the connection.
+    Die(&'static str),
+    /// Sends the first half of a text, and ends the body as if that were all.
+    Cut(&'static str),
 }
 
 /// Lets a test decide when the provider goes on, so that no test depends on a clock.
@@ -74,6 +78,8 @@ pub enum Ending {
     Normal,
     Pause(Gate),
     Error,
+    Die,
+    Cut,
 }
 
 pub enum Action {
@@ -106,6 +112,8 @@ impl Model {
             Some(Step::Fail(status, message)) => return Action::Fail(status, message),
             Some(Step::Pause(text, gate)) => return Action::Answer(vec![words(text)], Ending::Pause(gate)),
             Some(Step::BreakOff(text)) => return Action::Answer(vec![words(text)], Ending::Error),
+            Some(Step::Die(text)) => return Action::Answer(vec![words(text)], Ending::Die),
+            Some(Step::Cut(text)) => return Action::Answer(vec![words(text)], Ending::Cut),
         };
         Action::Answer(parts, Ending::Normal)
     }

@@ -13,8 +13,9 @@ pub struct Gateway {
 }
 
 /// The binary, free of the caller's settings. Only the cache is shared, for the model's sake.
+/// `TESTED_BINARY` names another build, such as the release or an installed one.
 pub fn toolsieve() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_toolsieve"));
+    let mut command = Command::new(std::env::var_os("TESTED_BINARY").unwrap_or(env!("CARGO_BIN_EXE_toolsieve").into()));
     let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
     for name in names.filter(|name| name.starts_with("TOOLSIEVE_") && name != "TOOLSIEVE_CACHE") {
         command.env_remove(name);
@@ -26,7 +27,7 @@ pub fn toolsieve() -> Command {
 /// `toolsieve serve` on a free port. It waits for embeddings, so that picks do not depend on load.
 pub fn serve(flags: &[&str]) -> Command {
     let mut command = toolsieve();
-    command.args(["serve", "--listen", "127.0.0.1:0", "--embed-wait", "200"]).args(flags);
+    command.args(["serve", "--listen", "127.0.0.1:0"]).args(flags).env("TOOLSIEVE_EMBED_WAIT", "200");
     command
 }
 
@@ -39,6 +40,10 @@ impl Gateway {
         let health = || http::request(Method::GET, &format!("{url}/healthz")).send().expect("the gateway is up");
         eventually("/healthz", || health().status() == 200);
         Self { url, process }
+    }
+
+    pub fn address(&self) -> &str {
+        self.url.trim_start_matches("http://")
     }
 
     #[track_caller]

@@ -4,6 +4,7 @@ pub mod gateway;
 pub mod process;
 pub mod redis;
 pub mod relay;
+pub mod streams;
 
 use std::fmt::Debug;
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -42,6 +42,16 @@ impl Process {
         self.child.wait().unwrap().success()
     }
 
+    pub fn terminate(&self) {
+        let pid = rustix::process::Pid::from_child(&self.child);
+        rustix::process::kill_process(pid, rustix::process::Signal::TERM).unwrap();
+    }
+
+    pub fn resident_megabytes(&self) -> usize {
+        let output = Command::new("ps").args(["-o", "rss=", "-p", &self.child.id().to_string()]).output().unwrap();
+        String::from_utf8_lossy(&output.stdout).trim().parse::<usize>().unwrap() / 1024
+    }
+
     /// SIGKILL: the process gets no chance to tidy up.
     pub fn kill(&mut self) {
         let _already_gone = self.child.kill();

@@ -138,7 +138,7 @@ fn hop_by_hop_headers_stop_here_and_the_rest_go_on() {
     let rig = Rig::start(PLAIN, &[]);
     rig.each(["/v1/chat/completions", "/v1/embeddings"], |path| {
         let body = rig.client(CHAT).say(QUESTION).body().to_string();
-        let address = rig.gateway.url.trim_start_matches("http://");
+        let address = rig.gateway.address();
         let mut socket = TcpStream::connect(address).unwrap();
         let head = [
             &format!("POST {path} HTTP/1.1\r\nhost: {address}\r\ncontent-length: {}", body.len()),

@@ -1,42 +1,13 @@
 //! Streams in time: live text, keep-alives, clients that leave and errors after the status line.
 
-use std::io::Read;
-
-use reqwest::blocking::Response;
-
 use crate::catalog::{QUESTION, omitted};
 use crate::client::Reply;
 use crate::json::remove;
 use crate::provider::{DONE, Gate, PLAIN, Step, need_tool, words};
 use crate::rig::Rig;
 use crate::rig::process::eventually;
-use crate::wire::{CHAT, Delivery, Format, WIRES, Wire};
-
-/// Its first delta is `Zulu`, well before the provider's pause in the middle.
-const LONG_TEXT: &str = "Zulu time is the same all over the world, which is why pilots, sailors and \
-                         weather stations all agree to use it for their logs and their plans.";
-
-fn streams() -> impl Iterator<Item = Wire> {
-    WIRES.into_iter().filter(|wire| wire.streams())
-}
-
-fn read_until(response: &mut Response, seen: &mut Vec<u8>, enough: impl Fn(&str) -> bool) {
-    let mut buffer = [0; 16_384];
-    while !enough(&String::from_utf8_lossy(seen)) {
-        let size = response.read(&mut buffer).expect("more of the stream");
-        assert_ne!(size, 0, "the stream ended early");
-        seen.extend(&buffer[..size]);
-    }
-}
-
-fn read_rest(mut response: Response, mut seen: Vec<u8>) -> Reply {
-    response.read_to_end(&mut seen).unwrap();
-    Reply {
-        status: response.status().as_u16(),
-        headers: response.headers().clone(),
-        body: String::from_utf8(seen).unwrap(),
-    }
-}
+use crate::rig::streams::{LONG_TEXT, assert_broken_off, read_rest, read_until, streams};
+use crate::wire::{CHAT, Delivery, Format, WIRES};
 
 #[test]
 fn text_reaches_the_client_before_the_provider_ends() {
@@ -92,9 +63,7 @@ fn an_error_in_mid_stream_reaches_the_client() {
         rig.provider.script([Step::BreakOff(LONG_TEXT)]);
         let reply = Reply::read(rig.client(wire).say(QUESTION).open());
         assert!(reply.body.contains("Zulu") && reply.body.contains("overloaded"), "{}", reply.body);
-        for success in ["message_stop", "response.completed", "\"stop\"", "STOP"] {
-            assert!(!reply.body.contains(success), "a broken answer ends with {success}");
-        }
+        assert_broken_off(&reply.body);
         assert_eq!(rig.provider.count(), 1);
     });
 }

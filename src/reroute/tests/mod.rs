@@ -1,0 +1,155 @@
+//! The client gets the same answer wherever the network cuts the bytes and the model cuts its text.
+
+mod drive;
+
+use serde_json::{Value, json};
+
+use super::read_stream;
+use crate::wire::{Block, FORMATS, Format, Framing};
+use drive::drive;
+
+const SECOND: &str = "Here, 地图。";
+
+fn wires() -> impl Iterator<Item = (&'static dyn Format, Framing)> {
+    FORMATS.into_iter().map(|format| (format, Framing::Sse)).chain([(FORMATS[3], Framing::Array)])
+}
+
+/// A text in these deltas, and then perhaps a call.
+fn events(format: &str, deltas: &[&str], call: Option<&str>) -> Vec<Value> {
+    let each = |event: &dyn Fn(&str) -> Value| deltas.iter().map(|delta| event(delta)).collect::<Vec<_>>();
+    let parts = match format {
+        "chat" => {
+            let chunk =
+                |delta, end| json!({"id": "c", "choices": [{"index": 0, "delta": delta, "finish_reason": end}]});
+            let call = call.map(|name| json!([{"index": 0, "id": "k", "function": {"name": name, "arguments": "{}"}}]));
+            vec![
+                each(&|text| chunk(json!({"content": text}), None)),
+                Vec::from_iter(call.map(|calls| chunk(json!({"tool_calls": calls}), None))),
+                vec![chunk(json!({}), Some("stop"))],
+            ]
+        }
+        "responses" => {
+            let message = |content| json!({"type": "message", "id": "m", "role": "assistant", "content": content});
+            let whole = message(json!([{"type": "output_text", "text": deltas.concat()}]));
+            let item = |step, at, item: &Value| json!({"type": format!("response.output_item.{step}"), "output_index": at, "item": item});
+            let call =
+                call.map(|name| json!({"type": "function_call", "call_id": "k", "name": name, "arguments": "{}"}));
+            let output: Vec<_> = [&whole].into_iter().chain(&call).collect();
+            vec![
+                vec![
+                    json!({"type": "response.created", "response": {"id": "r"}}),
+                    item("added", 0, &message(json!([]))),
+                ],
+                each(
+                    &|text| json!({"type": "response.output_text.delta", "output_index": 0, "content_index": 0, "delta": text}),
+                ),
+                vec![item("done", 0, &whole)],
+                call.iter().flat_map(|call| [item("added", 1, call), item("done", 1, call)]).collect(),
+                vec![json!({"type": "response.completed", "response": {"id": "r", "output": output}})],
+            ]
+        }
+        "anthropic" => {
+            let start = |at, block| json!({"type": "content_block_start", "index": at, "content_block": block});
+            let stop = |at| json!({"type": "content_block_stop", "index": at});
+            let call =
+                call.map(|name| [start(1, json!({"type": "tool_use", "id": "k", "name": name, "input": {}})), stop(1)]);
+            vec![
+                vec![
+                    json!({"type": "message_start", "message": {"id": "m"}}),
+                    start(0, json!({"type": "text", "text": ""})),
+                ],
+                each(
+                    &|text| json!({"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": text}}),
+                ),
+                [stop(0)].into_iter().chain(call.into_iter().flatten()).collect(),
+                vec![
+                    json!({"type": "message_delta", "delta": {"stop_reason": "end_turn"}}),
+                    json!({"type": "message_stop"}),
+                ],
+            ]
+        }
+        _ => {
+            let chunk = |part| json!({"candidates": [{"content": {"role": "model", "parts": [part]}}]});
+            vec![
+                each(&|text| chunk(json!({"text": text}))),
+                Vec::from_iter(call.map(|name| chunk(json!({"functionCall": {"name": name, "args": {}}})))),
+                vec![json!({"candidates": [{"finishReason": "STOP"}]})],
+            ]
+        }
+    };
+    parts.concat()
+}
+
+fn stream(format: &dyn Format, framing: Framing, deltas: &[&str], call: Option<&str>) -> Vec<u8> {
+    let events = events(format.name(), deltas, call);
+    match framing {
+        Framing::Sse => events.iter().flat_map(|event| format!("data: {event}\r\n\r\n").into_bytes()).collect(),
+        Framing::Array => Value::from(events).to_string().into_bytes(),
+    }
+}
+
+fn text_and_calls(format: &dyn Format, framing: Framing, bytes: &[u8]) -> (String, Vec<String>) {
+    let blocks = read_stream(format, framing, bytes).expect("one whole answer").blocks;
+    let calls = blocks.iter().filter_map(Block::call).map(|call| call.name.clone());
+    (blocks.iter().filter_map(Block::text).collect(), calls.collect())
+}
+
+#[test]
+fn every_cut_of_the_bytes_gives_the_same_bytes() {
+    for (format, framing) in wires() {
+        let second = stream(format, framing, &[SECOND], Some("shown"));
+        for (deltas, call) in [(&["稍等。\nNEED_", "TOOL：get_map"][..], None), (&["稍等。\n"], Some("need_tool"))]
+        {
+            let first = stream(format, framing, deltas, call);
+            let uncut = drive(format, framing, &[&[&first], &[&second]]).unwrap();
+            assert_eq!(text_and_calls(format, framing, &uncut.0), (format!("稍等。\n{SECOND}"), vec!["shown".into()]));
+            assert!(!String::from_utf8_lossy(&uncut.0).to_lowercase().contains("need_"), "{}", format.name());
+            for at in 0..first.len().max(second.len()) {
+                let [one, two] = [&first, &second].map(|bytes| <[_; 2]>::from(bytes.split_at(at.min(bytes.len()))));
+                assert!(drive(format, framing, &[&one, &two]).as_ref() == Some(&uncut), "{} at {at}", format.name());
+            }
+            let [one, two] = [&first, &second].map(|bytes| bytes.chunks(1).collect::<Vec<_>>());
+            assert!(drive(format, framing, &[&one, &two]) == Some(uncut));
+        }
+    }
+}
+
+#[test]
+fn every_cut_of_the_text_hides_a_marker_and_nothing_else() {
+    let cases = [
+        ("NEED_TOOL:get_map", "", Some("get_map")),
+        ("好的。\nNEED_TOOL：查地图\nWaiting.", "好的。\n", Some("查地图")),
+        ("\n**NEED_TOOL:** `get_map`", "", Some("get_map")),
+        ("I lack it. NEED_TOOL:get_map", "I lack it. ", Some("get_map")),
+        ("NEED_TOOLS are NEEDED. NEED_TOO", "NEED_TOOLS are NEEDED. NEED_TOO", None),
+        ("Write NEED_TOOL:x to ask.\nOK", "Write NEED_TOOL:x to ask.\nOK", None),
+        ("```\nNEED_TOOL: int = 1\n```", "```\nNEED_TOOL: int = 1\n```", None),
+    ];
+    for ((format, framing), (text, shown, wish)) in wires().flat_map(|wire| cases.map(|case| (wire, case))) {
+        let second = stream(format, framing, &[SECOND], None);
+        for (at, _) in text.char_indices() {
+            let first = stream(format, framing, &<[_; 2]>::from(text.split_at(at)), None);
+            let (bytes, wishes) = drive(format, framing, &[&[&first], &[&second]]).unwrap();
+            let seen = text_and_calls(format, framing, &bytes).0;
+            assert_eq!(
+                (seen, wishes.first().map(String::as_str)),
+                (format!("{shown}{SECOND}"), wish),
+                "{} at {at}",
+                format.name()
+            );
+        }
+    }
+}
+
+#[test]
+fn a_stream_that_stops_before_its_last_events_is_no_answer() {
+    for (format, framing) in wires() {
+        let whole = stream(format, framing, &["One", " two"], None);
+        let last_text = memchr::memmem::find(&whole, b" two").unwrap();
+        assert!(
+            (0..last_text + 20).all(|at| drive(format, framing, &[&[&whole[..at]]]).is_none()),
+            "{}",
+            format.name()
+        );
+    }
+}

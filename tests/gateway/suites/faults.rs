@@ -1,0 +1,108 @@
+//! Providers that die, stall or point elsewhere, and the gateway's own end.
+
+use std::net::TcpStream;
+
+use crate::catalog::QUESTION;
+use crate::client::Reply;
+use crate::provider::{Gate, PLAIN, Step, need_tool, words};
+use crate::rig::Rig;
+use crate::rig::process::eventually;
+use crate::rig::streams::{LONG_TEXT, assert_broken_off, read_rest, read_until, streams};
+use crate::wire::{CHAT, Delivery, FORMATS, GEMINI};
+
+#[test]
+fn a_provider_that_dies_or_stalls_in_mid_stream_gives_an_error_event() {
+    let rig = Rig::start(PLAIN, &["--idle-timeout", "1"]);
+    let stalls = FORMATS.into_iter().map(|wire| (wire.streamed(), "stalls"));
+    let cases = streams().flat_map(|wire| [(wire, "dies"), (wire, "ends")]).chain(stalls);
+    rig.each(cases.flat_map(|case| [(case, false), (case, true)]), |((wire, fault), after_reroute)| {
+        let fault = match fault {
+            "dies" => Step::Die(LONG_TEXT),
+            "ends" => Step::Cut(LONG_TEXT),
+            _ => Step::Pause(LONG_TEXT, Gate::closed()),
+        };
+        let ask = after_reroute.then(|| Step::Emit(vec![words("One moment."), need_tool(&["dim_lights"])]));
+        rig.provider.script(ask.into_iter().chain([fault]));
+        let reply = Reply::read(rig.client(wire).say(QUESTION).open());
+        assert!(reply.body.contains("Zulu") && reply.body.contains("toolsieve: "), "{}", reply.body);
+        assert_broken_off(&reply.body);
+        assert_eq!(rig.provider.count(), 1 + usize::from(after_reroute), "what the client has seen is not retried");
+    });
+}
+
+#[test]
+fn a_stream_that_passes_untouched_does_not_end_cleanly_either() {
+    let rig = Rig::start(PLAIN, &["--mode", "off"]);
+    rig.each(streams(), |wire| {
+        rig.provider.script([Step::Die(LONG_TEXT)]);
+        match rig.client(wire).say(QUESTION).open().text() {
+            Ok(body) => assert_broken_off(&body),
+            Err(_) => assert_eq!(wire.delivery, Delivery::Array),
+        }
+    });
+}
+
+#[test]
+fn a_whole_answer_that_breaks_off_is_a_502() {
+    let rig = Rig::start(PLAIN, &[]);
+    rig.each(FORMATS, |wire| {
+        rig.provider.script([Step::Die(LONG_TEXT)]);
+        let reply = Reply::read(rig.client(wire).say(QUESTION).open());
+        assert!(reply.status == 502 && reply.json()["error"]["message"].is_string());
+    });
+}
+
+#[test]
+fn a_redirect_goes_to_the_client_unfollowed() {
+    let rig = Rig::start(PLAIN, &[]);
+    rig.each(["auto", "off"], |mode| {
+        let mut client = rig.client(CHAT);
+        client.headers = vec![("x-toolsieve-mode", mode)];
+        rig.provider.script([Step::Fail(307, "moved")]);
+        let reply = Reply::read(client.say(QUESTION).open());
+        assert_eq!((reply.status, reply.header("location"), rig.provider.count()), (307, "/moved", 1));
+    });
+}
+
+#[test]
+fn a_key_in_the_query_reaches_the_provider_and_no_log() {
+    let rig = Rig::start(PLAIN, &[]);
+    let mut client = rig.client(GEMINI);
+    client.path += "?key=very-private";
+    client.clone().ask(QUESTION);
+    assert_eq!(rig.provider.last().uri.query(), Some("key=very-private"));
+    rig.provider.script([Step::Die(LONG_TEXT)]);
+    let reply = Reply::read(client.say(QUESTION).open());
+    eventually("the log line", || rig.gateway.process.log().contains(reply.header("x-toolsieve-request-id")));
+    assert!(!(reply.body + &rig.gateway.process.log()).contains("very-private"));
+}
+
+#[test]
+fn fifty_streams_in_progress_at_sigterm_arrive_whole() {
+    let (mut rig, gate) = (Rig::start(PLAIN, &[]), Gate::closed());
+    let mut open = Vec::new();
+    for wire in streams().collect::<Vec<_>>().into_iter().cycle().take(50) {
+        let (mut client, mut seen) = (rig.client(wire), Vec::new());
+        rig.provider.script([Step::Pause(LONG_TEXT, gate.clone())]);
+        let mut response = client.say(QUESTION).open();
+        read_until(&mut response, &mut seen, |seen| seen.contains("Zulu"));
+        open.push((client, response, seen));
+    }
+    rig.gateway.process.terminate();
+    eventually("the listener to close", || TcpStream::connect(rig.gateway.address()).is_err());
+    gate.open();
+    for (mut client, response, seen) in open {
+        assert_eq!(client.accept(&client.body(), read_rest(response, seen)).text, LONG_TEXT);
+    }
+    assert!(rig.gateway.process.succeeds());
+}
+
+#[test]
+fn a_stream_that_outlasts_the_drain_is_cut_and_not_ended() {
+    let mut rig = Rig::start(PLAIN, &["--drain-timeout", "0.1"]);
+    rig.provider.script([Step::Pause(LONG_TEXT, Gate::closed())]);
+    let response = rig.client(CHAT.streamed()).say(QUESTION).open();
+    rig.gateway.process.terminate();
+    assert!(response.text().is_err());
+    assert!(rig.gateway.process.wait_for("--drain-timeout").is_some());
+}

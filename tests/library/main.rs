@@ -1,0 +1,5 @@
+//! The library without a server: the simplifier and the router.
+
+mod random_schema;
+mod selector;
+mod simplifier;
