@@ -204,7 +204,12 @@ impl Plan {
         (self.opening.form, self.opening.route) = (Form::Trimmed, route);
         self.declare(&common);
         let ranked: Vec<usize> = picks.iter().map(|pick| pick.position).chain(own.iter().copied()).collect();
-        match if case.mode == Mode::Auto { self.weigh(&ranked, own.is_empty()) } else { Choice::Picks } {
+        let choice = match case.mode {
+            _ if case.inbound.options.by_note => Choice::Bare,
+            Mode::Auto => self.weigh(&ranked, own.is_empty()),
+            _ => Choice::Picks,
+        };
+        match choice {
             Choice::Untouched => self.keep_all(Form::Untouched, "cheaper-whole", route),
             Choice::Everything => self.keep_all(Form::Everything, "cheaper-whole", route),
             Choice::Picks => {
@@ -257,6 +262,9 @@ impl Plan {
 
     async fn late_route(&self, start: &Start) -> Route {
         let (case, settings) = (&self.case, self.case.settings());
+        if case.inbound.options.by_note {
+            return Route::Note;
+        }
         let is_small = self.tools_where(|tool| self.is_permitted(tool)).len() <= settings.limits.max_tools
             && start.agent.is_some();
         let is_free = case.mode != Mode::Auto || !case.caches() || is_small;

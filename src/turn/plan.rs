@@ -133,7 +133,7 @@ impl Plan {
         match self.opening.route {
             Route::Declare => return true,
             Route::Native => return false,
-            Route::Note if self.case.signs() => return false,
+            Route::Note if self.case.signs() || self.case.inbound.options.by_note => return false,
             Route::Note => {}
         }
         if self.rounds.iter().flatten().count() + fresh.len() + self.known.toolset.kept.0 + 2 > MAX_DECLARED {

@@ -162,6 +162,8 @@ pub(crate) struct Options {
     /// Tools that the caller's own routing found, for a conversation that opens with this request.
     pub wanted: Vec<String>,
     pub planning: bool,
+    /// Every pick is called through `use_tool`, whatever the prices say. `eval --live` measures that route so.
+    pub by_note: bool,
     pub locale: Option<String>,
     pub desk: Option<DeskLayout>,
 }
