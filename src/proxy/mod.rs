@@ -83,6 +83,7 @@ impl Server {
             tracing::warn!("requests are still open after --drain-timeout, and are cut off");
         }
         self.gateway.engine.settle().await;
+        drop(self.gateway);
         self.watch.stop().await;
     }
 }

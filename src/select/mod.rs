@@ -19,6 +19,8 @@ pub(crate) use builder::{Limits, globs};
 pub(crate) use query::Query;
 pub(crate) use rank::Evidence;
 pub use selection::{Pick, Reason, Selection};
+#[cfg(feature = "cli")]
+pub(crate) use terms::terms;
 
 use crate::catalog::Catalog;
 use crate::conversation::Message;

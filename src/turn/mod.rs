@@ -9,6 +9,7 @@ mod exchange;
 mod explain;
 mod intake;
 mod judge;
+mod layout;
 mod learner;
 mod memory;
 mod opening;
@@ -27,7 +28,6 @@ mod words;
 use std::sync::Arc;
 
 use http::StatusCode;
-use tokio::sync::Semaphore;
 
 pub(crate) use agent::agents_for;
 pub(crate) use budget::{Budget, Reservation};
@@ -54,9 +54,6 @@ use crate::upstream::{Fault, Upstream};
 use crate::usage::Record;
 use crate::wire::Endpoint;
 
-/// Requests in shadow mode beyond so many that wait to be worked out are only counted.
-const SHADOW_BACKLOG: usize = 256;
-
 pub(crate) struct Engine {
     pub settings: Arc<Settings>,
     pub upstream: Upstream,
@@ -67,7 +64,7 @@ pub(crate) struct Engine {
     router: Router,
     ledger: Ledger,
     outlook: Outlook,
-    shadowing: Arc<Semaphore>,
+    shadowing: shadow::Backlog,
 }
 
 impl Engine {
@@ -91,7 +88,7 @@ impl Engine {
             router: Router::new(Arc::clone(&settings), upstream.clone(), learner),
             ledger: Ledger::new(Arc::clone(&store)),
             outlook: Outlook::default(),
-            shadowing: Arc::new(Semaphore::new(SHADOW_BACKLOG)),
+            shadowing: shadow::Backlog::default(),
             settings,
             upstream,
             store,
@@ -106,7 +103,7 @@ impl Engine {
 
     /// Waits for the work that follows answers: shadow mode's, and learning.
     pub async fn settle(&self) {
-        let _idle = self.shadowing.acquire_many(SHADOW_BACKLOG as u32).await;
+        self.shadowing.settle().await;
         if let Some(learner) = &self.router.learner {
             learner.settle().await;
         }

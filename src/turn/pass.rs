@@ -6,6 +6,8 @@ use futures_util::{StreamExt, stream};
 use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use reqwest::Response;
+use tokio::runtime::Handle;
+use tokio::task::JoinHandle;
 
 use super::exchange::{Body, Meter, Outbound};
 use super::plan::Plan;
@@ -19,15 +21,18 @@ use crate::wire::{Answer, Endpoint, Format, Framing, Sink};
 /// A longer answer passes all the same, and its usage goes unrecorded.
 const MAX_COPY_BYTES: usize = 8 << 20;
 
-/// Gets the record and the answer once the client has had all of it.
-pub(super) type Afterwards = Box<dyn FnOnce(Meter, Option<Answer>) + Send>;
+/// The record and the answer, once its copy has been read.
+pub(super) type Reading = JoinHandle<(Meter, Option<Answer>)>;
+/// Is called before the client has the end of the answer, and so before its next request.
+pub(super) type Afterwards = Box<dyn FnOnce(Reading) + Send>;
 
+/// Reads its copy when dropped: many clients hang up at the last event, ahead of the body's end.
 struct Tap {
     format: &'static dyn Format,
     response: Response,
     headers: HeaderMap,
     copy: Option<Vec<u8>>,
-    meter: Meter,
+    meter: Option<Meter>,
     afterwards: Option<Afterwards>,
 }
 
@@ -100,7 +105,7 @@ fn relay(
     meter.record.status = status.as_u16();
     let (record, copy) =
         (meter.record.clone(), (status.is_success() && inbound.endpoint == Endpoint::Generate).then(Vec::new));
-    let tap = Tap { format: inbound.format, response, headers: headers.clone(), copy, meter, afterwards };
+    let tap = Tap { format: inbound.format, response, headers: headers.clone(), copy, meter: Some(meter), afterwards };
     let body = stream::unfold(Some(tap), |tap| async { tap?.next().await }).flat_map(stream::iter);
     Outbound { status, headers, body: Body::Stream(body.boxed()), record }
 }
@@ -117,7 +122,7 @@ impl Tap {
         }
         // A server that has sent the declared length reads no further, so the end must be seen with it.
         if chunk.is_none() || self.response.content_length() == Some(0) {
-            self.finish();
+            self.meter.iter_mut().for_each(Meter::end);
             return chunk.map(|last| (vec![Ok(last)], None));
         }
         Some((chunk.into_iter().map(Ok).collect(), Some(self)))
@@ -128,8 +133,10 @@ impl Tap {
     }
 
     fn break_off(mut self, fault: Fault) -> Vec<Result<Bytes, Fault>> {
-        self.meter.record.error = Some(fault.message.clone());
-        self.meter.end();
+        if let Some(mut meter) = self.meter.take() {
+            meter.record.error = Some(fault.message.clone());
+            meter.end();
+        }
         if !self.is_sse() || self.headers.contains_key(CONTENT_ENCODING) {
             return vec![Err(fault)];
         }
@@ -138,13 +145,16 @@ impl Tap {
         // The blank line ends an event that was cut in two.
         [Bytes::from_static(b"\n\n")].into_iter().chain(sink.take()).map(Ok).collect()
     }
+}
 
-    fn finish(mut self) {
-        self.meter.end();
-        let Some(copy) = self.copy.take() else { return };
-        let is_sse = self.is_sse();
-        let Self { format, headers, mut meter, afterwards, .. } = self;
-        tokio::task::spawn_blocking(move || {
+impl Drop for Tap {
+    fn drop(&mut self) {
+        let (Some(mut meter), Some(copy), Ok(runtime)) = (self.meter.take(), self.copy.take(), Handle::try_current())
+        else {
+            return;
+        };
+        let (format, is_sse, headers) = (self.format, self.is_sse(), std::mem::take(&mut self.headers));
+        let reading = runtime.spawn_blocking(move || {
             let answer =
                 upstream::decompress(&headers, &copy.into(), 4 * MAX_COPY_BYTES).ok().and_then(|body| match is_sse {
                     true => read_stream(format, Framing::Sse, &body),
@@ -152,13 +162,17 @@ impl Tap {
                     false => format.read_answer(Object::parse(ByteString::try_from(body).ok()?)?),
                 });
             if let Some(answer) = &answer {
+                if !meter.done {
+                    meter.end();
+                }
                 meter.record.usage.extend(format.usage_keys().read(&answer.usage));
                 meter.record.called =
                     answer.blocks.iter().filter_map(|block| block.call()).map(|call| call.name.clone()).collect();
             }
-            if let Some(afterwards) = afterwards {
-                afterwards(meter, answer);
-            }
+            (meter, answer)
         });
+        if let Some(afterwards) = self.afterwards.take() {
+            afterwards(reading);
+        }
     }
 }

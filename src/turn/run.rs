@@ -243,6 +243,7 @@ impl Plan {
     pub fn report(&mut self, record: &mut crate::usage::Record) {
         (record.tools, record.tokens, record.continued) = (self.tools(), self.tokens(), self.continued);
         record.reason.clone_from(&self.opening.reason);
+        record.layout = Some(self.layout());
         record.picks.append(&mut self.picks);
         if let Some(routed) = self.routed.take() {
             record.lexical |= routed.lexical;

@@ -1,31 +1,80 @@
 //! Shadow mode: once the client has its answer, works out what `auto` would have sent and missed.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use tokio::sync::OwnedSemaphorePermit;
+use blake3::Hash;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, SetOnce};
 
 use super::exchange::Meter;
 use super::memory::Delivered;
+use super::pass::Reading;
 use super::{Engine, Inbound, Intake, Outbound};
 use crate::wire::{Answer, Usage};
 
+/// A waiting request takes one place for each mebibyte begun. One that finds no room is only counted.
+const PLACES: u32 = 256;
+
+/// The requests that wait to be worked out. Each tenant's take turns, as one builds on the ledger's entry
+/// for the one before.
+pub(super) struct Backlog {
+    places: Arc<Semaphore>,
+    latest: Mutex<HashMap<Hash, Weak<SetOnce<()>>>>,
+}
+
+struct Ticket {
+    ahead: Option<Arc<SetOnce<()>>>,
+    over: Arc<SetOnce<()>>,
+    _places: OwnedSemaphorePermit,
+}
+
+impl Default for Backlog {
+    fn default() -> Self {
+        Self { places: Arc::new(Semaphore::new(PLACES as usize)), latest: Mutex::default() }
+    }
+}
+
+impl Backlog {
+    fn join(&self, tenant: Hash, bytes: usize) -> Option<Ticket> {
+        let _places = Arc::clone(&self.places).try_acquire_many_owned(1 + u32::try_from(bytes >> 20).ok()?).ok()?;
+        let (over, mut latest) = (Arc::default(), self.latest.lock().unwrap_or_else(PoisonError::into_inner));
+        latest.retain(|_, over| over.strong_count() > 0);
+        let ahead = latest.insert(tenant, Arc::downgrade(&over)).and_then(|ahead| ahead.upgrade());
+        Some(Ticket { ahead, over, _places })
+    }
+
+    pub async fn settle(&self) {
+        let _idle = self.places.acquire_many(PLACES).await;
+    }
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        let _only_here = self.over.set(());
+    }
+}
+
 impl Engine {
     pub(super) async fn shadow(self: &Arc<Self>, inbound: Inbound, meter: Meter) -> Outbound {
-        let (engine, copy, runtime) = (Arc::clone(self), inbound.clone(), tokio::runtime::Handle::current());
-        let afterwards = move |mut meter: Meter, answer| match Arc::clone(&engine.shadowing).try_acquire_owned() {
-            Ok(place) => drop(runtime.spawn(engine.rehearse(copy, meter, answer, place))),
-            Err(_) => meter.record.reason = Some("overloaded".to_owned()),
+        // A backlog must not use up the bytes that requests in flight may take.
+        let (engine, copy) = (Arc::clone(self), Inbound { reservation: None, ..inbound.clone() });
+        let afterwards = move |reading: Reading| {
+            let ticket = engine.shadowing.join(copy.tenant(&engine.settings), copy.body.len());
+            tokio::spawn(async move {
+                if let Some(ahead) = ticket.as_ref().and_then(|ticket| ticket.ahead.as_ref()) {
+                    ahead.wait().await;
+                }
+                let Ok((mut meter, answer)) = reading.await else { return };
+                match ticket {
+                    Some(_) => engine.rehearse(copy, meter, answer).await,
+                    None => meter.record.reason = Some("overloaded".to_owned()),
+                }
+            });
         };
         self.pass(&inbound, None, meter, Some(Box::new(afterwards))).await
     }
 
-    async fn rehearse(
-        self: Arc<Self>,
-        inbound: Inbound,
-        mut meter: Meter,
-        answer: Option<Answer>,
-        _place: OwnedSemaphorePermit,
-    ) {
+    async fn rehearse(self: Arc<Self>, inbound: Inbound, mut meter: Meter, answer: Option<Answer>) {
         let Ok(Intake::Planned(mut plan)) = self.take_in(inbound, &mut meter.record).await else { return };
         let record = &mut meter.record;
         let called = record.called.iter().filter_map(|name| plan.catalog().position(name));
