@@ -16,8 +16,9 @@ const DEFAULTS: [&str; 9] = [
     "*gpt-{5.6,5.7,5.8,5.9,6,7}* read=0.1 write=1.25 lifetime=1800",
     "*gpt-5* read=0.1",
     "*gpt-4.1* read=0.25",
-    "*gemini-2* read=0.1 minimum=2048",
-    "*gemini* read=0.1 minimum=4096",
+    // Gemini's implicit cache promises no hit.
+    "*gemini-2* read=0.1 minimum=2048 hits=0.5",
+    "*gemini* read=0.1 minimum=4096 hits=0.5",
     "*deepseek* read=0.1 minimum=64 lifetime=3600",
 ];
 
@@ -29,19 +30,27 @@ pub(crate) struct Price {
     /// A shorter prompt is not cached.
     pub minimum: u64,
     pub lifetime: Duration,
+    /// The share of the hits that are due which a plan may count on.
+    pub hits: f64,
     /// Of a million uncached input tokens, in the user's currency, where the user gives it.
     pub input: Option<f64>,
 }
 
 impl Default for Price {
     fn default() -> Self {
-        Self { read: 0.5, write: 1.0, output: 5.0, minimum: 1024, lifetime: Duration::from_secs(300), input: None }
+        let lifetime = Duration::from_secs(300);
+        Self { read: 0.5, write: 1.0, output: 5.0, minimum: 1024, lifetime, hits: 1.0, input: None }
     }
 }
 
 impl Price {
     pub fn without_cache(self) -> Self {
         Self { read: 1.0, write: 1.0, ..self }
+    }
+
+    /// With the price of a read raised by the hits that will not come.
+    pub fn expected(self) -> Self {
+        Self { read: self.hits * self.read + (1.0 - self.hits) * self.write, hits: 1.0, ..self }
     }
 
     /// What one call cost, in uncached input tokens.
@@ -63,7 +72,7 @@ impl FromStr for PriceRule {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        const KEYS: [&str; 6] = ["read", "write", "output", "minimum", "lifetime", "input"];
+        const KEYS: [&str; 7] = ["read", "write", "output", "minimum", "lifetime", "hits", "input"];
         let invalid = |cause: String| {
             Error::new(ErrorKind::Setting, format!("{cause}; a price looks like `my-model* read=0.1 write=1.25`"))
         };
@@ -95,6 +104,7 @@ impl PriceRule {
                 "output" => price.output = *value,
                 "minimum" => price.minimum = *value as u64,
                 "lifetime" => price.lifetime = Duration::from_secs_f64(*value),
+                "hits" => price.hits = value.min(1.0),
                 _ => price.input = Some(*value),
             }
         }

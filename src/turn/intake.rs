@@ -68,8 +68,8 @@ impl Engine {
             format!("{} {}", request.format.name(), mode == Mode::Shadow).as_bytes(),
         );
         let known = match request.view.obstacle {
-            _ if request.view.tool_lists.is_empty() => Err("no-tools"),
             Some(Obstacle::HandsOff(reason)) => Err(reason),
+            _ if request.view.tool_lists.is_empty() => Err("no-tools"),
             _ => self.catalogs.get(request.format, &request.view.tool_lists, &BTreeMap::new()).await,
         };
         let known = match known {
@@ -94,7 +94,7 @@ impl Engine {
             inbound: inbound.clone(),
             recall: self.ledger.recall(owner, &request.view).await,
             mode: if desk.is_some() { Mode::PerTurn } else { effective(mode, &request) },
-            price: self.settings.prices.of(&request.view.model),
+            price: self.settings.prices.of(&request.view.model).expected(),
             desk_messages: desk.map(|desk| {
                 [Message::user(&desk.purpose)]
                     .into_iter()
