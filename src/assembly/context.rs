@@ -1,5 +1,6 @@
 //! What a rewrite or a renderer may read.
 
+use super::State;
 use crate::conversation::{Message, Role};
 use crate::text::is_chinese;
 
@@ -23,12 +24,13 @@ pub struct Context<'a> {
     pub(crate) agent: Option<&'a str>,
     pub(crate) locale: Option<&'a str>,
     pub(crate) planning: bool,
+    pub(crate) state: Option<&'a State>,
 }
 
 impl<'a> Context<'a> {
     /// A chat with these messages, for trying a rewrite by itself.
     pub fn new(messages: &'a [Message]) -> Self {
-        Self { messages, model: "", family: Family::Chat, agent: None, locale: None, planning: false }
+        Self { messages, model: "", family: Family::Chat, agent: None, locale: None, planning: false, state: None }
     }
 
     /// The conversation so far.
@@ -64,5 +66,10 @@ impl<'a> Context<'a> {
     /// Whether the request is in plan mode.
     pub fn is_planning(&self) -> bool {
         self.planning
+    }
+
+    /// A copy of the value of type `T` that handlers have left in the conversation's [`State`].
+    pub fn state<T: Clone + Send + Sync + 'static>(&self) -> Option<T> {
+        self.state?.get()
     }
 }

@@ -69,7 +69,7 @@ pub(crate) struct RouterArgs {
 
 impl RouterArgs {
     pub fn load_registry(&self) -> Result<Option<Arc<Registry>>> {
-        self.registry.as_ref().map(|path| Registry::load(path).map(Arc::new)).transpose()
+        self.registry.as_ref().map(|path| Registry::load(path)?.listed().map(Arc::new)).transpose()
     }
 
     /// `None` for `--model none`.

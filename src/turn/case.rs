@@ -78,7 +78,8 @@ impl Case {
         let options = &self.inbound.options;
         let family = if options.desk.is_some() { Family::Desk } else { Family::Chat };
         let (messages, model) = (self.messages(), &self.request.view.model);
-        Context { messages, model, family, agent, locale: options.locale.as_deref(), planning: options.planning }
+        let (locale, state) = (options.locale.as_deref(), options.state.as_ref());
+        Context { messages, model, family, agent, locale, planning: options.planning, state }
     }
 
     pub async fn select(&self, known: &Arc<Known>, permitted: Vec<bool>) -> Option<Routed> {
@@ -95,11 +96,18 @@ impl Case {
         match choice {
             AgentChoice::None => None,
             _ if in_loop.is_some() => in_loop,
-            AgentChoice::Named(name) => Some(name.clone()),
+            AgentChoice::Named(name) => {
+                let declared = self.settings().registry.as_ref().and_then(|registry| registry.agent_named(name));
+                Some(declared.unwrap_or(name).to_owned())
+            }
             AgentChoice::Routed => {
                 let current = self.recall.latest().and_then(|(_, entry)| entry.opening.agent.as_deref());
-                let routed =
-                    self.select(&self.known, vec![true; self.known.toolset.catalog.len()]).await.unwrap_or_default();
+                let catalog = &self.known.toolset.catalog;
+                // A tool that was called is picked by rule, which would hide that it is wanted again.
+                let query = Query { called: Vec::new(), ..Query::new(self.messages(), catalog) };
+                let everything = vec![true; catalog.len()];
+                let routed = self.engine.router.select(&self.known, self.tenant, query, everything).await;
+                let routed = routed.unwrap_or_default();
                 agents_for(&routed.selection, current).first().map(|agent| (*agent).to_owned())
             }
         }

@@ -117,6 +117,7 @@ impl Meter {
 
     pub fn refuse(&mut self, format: &dyn Format, fault: &Fault) -> Outbound {
         (self.record.status, self.record.error) = (fault.status.as_u16(), Some(fault.message.clone()));
+        self.record.fault = Some(fault.clone().into());
         self.end();
         Outbound::fault(format, fault, self.record.clone())
     }

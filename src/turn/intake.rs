@@ -13,7 +13,7 @@ use http::header::CONTENT_ENCODING;
 use super::case::Case;
 use super::opening::Start;
 use super::plan::Plan;
-use super::{AgentChoice, Engine, Inbound, Mode};
+use super::{Engine, Inbound, Mode};
 use crate::conversation::{Message, Role};
 use crate::json::{Json, Object};
 use crate::ledger::Recall;
@@ -42,7 +42,7 @@ impl Engine {
             Err(_) => Passing::from("internal-error"),
         };
         let options = &inbound.options;
-        if (options.planning || options.agent != AgentChoice::None) && reason.reason != "no-tools" {
+        if (options.is_restricted() || !self.settings.rewrites.is_empty()) && reason.reason != "no-tools" {
             return Err(unenforceable(reason.reason));
         }
         record.reason = Some(reason.reason.to_owned());
@@ -72,6 +72,10 @@ impl Engine {
             _ if request.view.tool_lists.is_empty() => Err("no-tools"),
             _ => self.catalogs.get(request.format, &request.view.tool_lists, &BTreeMap::new()).await,
         };
+        if inbound.options.is_restricted() {
+            let toolset = known.as_ref().ok().map(|known| &*known.toolset);
+            super::unmanaged::check(&request, toolset, &inbound.options, self.settings.registry.as_deref())?;
+        }
         let known = match known {
             Ok(known) => known,
             Err(reason) if request.view.previous.is_none() => return Ok(Err(reason.into())),
@@ -157,7 +161,7 @@ impl From<&'static str> for Passing {
 }
 
 /// Where we cannot check an answer's calls, passing the request on would offer what is forbidden.
-fn unenforceable(reason: &str) -> Fault {
+pub(super) fn unenforceable(reason: &str) -> Fault {
     Fault::new(
         StatusCode::BAD_REQUEST,
         format_args!("this request's tools are restricted, and that cannot be enforced on it ({reason})"),

@@ -23,6 +23,7 @@ mod settings;
 mod shadow;
 mod telling;
 mod textual;
+mod unmanaged;
 mod words;
 
 use std::sync::Arc;
@@ -113,6 +114,9 @@ impl Engine {
     pub async fn answer(self: &Arc<Self>, inbound: Inbound) -> Outbound {
         let (format, mut meter) = (inbound.format, Meter::new(&inbound, &self.settings));
         match inbound.options.mode.unwrap_or(self.settings.mode) {
+            mode @ (Mode::Off | Mode::Shadow) if inbound.options.is_restricted() => {
+                return meter.refuse(format, &intake::unenforceable(mode.name()));
+            }
             Mode::Off => {
                 meter.record.reason = Some("off".to_owned());
                 return self.pass(&inbound, None, meter, None).await;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::chooser::Chooser;
-use crate::assembly::Rewrite;
+use crate::assembly::{Rewrite, State};
 use crate::cost::Prices;
 use crate::embed::Encoder;
 use crate::registry::Registry;
@@ -166,4 +166,13 @@ pub(crate) struct Options {
     pub by_note: bool,
     pub locale: Option<String>,
     pub desk: Option<DeskLayout>,
+    /// What the handlers have kept, for rewrites and renderers to read.
+    pub state: Option<State>,
+}
+
+impl Options {
+    /// Whether the request asks for some of its tools to be out of the model's reach.
+    pub fn is_restricted(&self) -> bool {
+        self.planning || self.agent != AgentChoice::None
+    }
 }

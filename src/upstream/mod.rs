@@ -46,11 +46,13 @@ impl Default for Timeouts {
 pub(crate) struct Fault {
     pub status: StatusCode,
     pub message: String,
+    /// What a caller of the library is told that it concerns.
+    pub kind: ErrorKind,
 }
 
 impl Fault {
     pub fn new(status: StatusCode, message: impl std::fmt::Display) -> Self {
-        Self { status, message: format!("toolsieve: {message}") }
+        Self { status, message: format!("toolsieve: {message}"), kind: ErrorKind::Provider }
     }
 
     pub fn body_too_large(limit: usize) -> Self {
@@ -75,13 +77,14 @@ impl From<reqwest::Error> for Fault {
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
         let is_clients = error.kind() == ErrorKind::Setting;
-        Self::new(if is_clients { StatusCode::BAD_REQUEST } else { StatusCode::INTERNAL_SERVER_ERROR }, error)
+        let status = if is_clients { StatusCode::BAD_REQUEST } else { StatusCode::INTERNAL_SERVER_ERROR };
+        Self { kind: error.kind(), ..Self::new(status, error) }
     }
 }
 
 impl From<Fault> for Error {
     fn from(fault: Fault) -> Self {
-        Self::new(ErrorKind::Provider, fault.message.trim_start_matches("toolsieve: "))
+        Self::new(fault.kind, fault.message.trim_start_matches("toolsieve: "))
     }
 }
 

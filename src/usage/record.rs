@@ -66,6 +66,9 @@ pub(crate) struct Record {
     /// The client's tools. They are too many to repeat on every line.
     #[serde(skip)]
     pub toolset: Option<Arc<Toolset>>,
+    /// Our own error, where the answer is one.
+    #[serde(skip)]
+    pub fault: Option<crate::error::Error>,
 }
 
 impl Record {
