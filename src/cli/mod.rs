@@ -1,10 +1,14 @@
 //! The command line. It is public for the binary's sake, and no part of the library's promise.
 
 mod agents;
+mod audit;
 mod logging;
 mod measure;
+mod model;
 mod operate;
+mod report;
 mod route;
+mod run;
 mod serve;
 mod simplify;
 mod state;
@@ -24,11 +28,12 @@ use crate::config::{self, LogFormat, ServeArgs};
 #[command(
     name = "toolsieve",
     version,
-    max_term_width = 110,
     after_help = "\
 Examples:
-  toolsieve serve --upstream https://api.openai.com
   toolsieve run --mode shadow -- python agent.py
+  toolsieve report
+  toolsieve serve --upstream https://api.openai.com
+  toolsieve audit .mcp.json
   toolsieve route --tools tools.json \"refund invoice 7\""
 )]
 struct Cli {
@@ -50,14 +55,14 @@ Examples:
   toolsieve serve --upstream http://localhost:8080 --mode per-turn --pin 'git_*'
   TOOLSIEVE_STATE=redis://cache:6379 toolsieve serve --upstream https://api.anthropic.com")]
     Serve(Box<ServeArgs>),
+    #[command(flatten)]
+    Operate(operate::Command),
     Route(Box<route::Route>),
     Simplify(simplify::Simplify),
     #[command(flatten)]
     Agents(agents::Command),
     #[command(flatten)]
     Measure(measure::Command),
-    #[command(flatten)]
-    Operate(operate::Command),
     #[command(flatten)]
     State(state::Command),
 }
@@ -85,6 +90,10 @@ fn run() -> Result<ExitCode> {
     let Cli { command, .. } = config::parse()?;
     match &command {
         Command::Serve(args) => logging::start(LevelFilter::INFO, args.observe.log_format)?,
+        // The terminal is the command's.
+        Command::Operate(operate::Command::Run(run)) => {
+            logging::start(LevelFilter::WARN, run.gateway.observe.log_format)?;
+        }
         _ => logging::start(LevelFilter::WARN, LogFormat::Text)?,
     }
     config::warn_of_unknown_variables();

@@ -6,12 +6,12 @@ use std::path::Path;
 use clap::{Arg, ArgAction, Command};
 use toml::{Spanned, Value};
 
+use super::observe::is_off;
+use super::{PREFIX, complaint, did_you_mean};
 use crate::error::{Error, ErrorKind, Result};
-use crate::text::{nearest, read_file};
+use crate::text::read_file;
 
 const VERSION: i64 = 1;
-/// A relative path in the file starts from the file's folder.
-const PATHS: [&str; 3] = ["registry", "state", "usage-log"];
 
 /// The values of each flag.
 pub(super) type Values = BTreeMap<String, Vec<String>>;
@@ -34,12 +34,17 @@ pub(super) fn read(path: &Path, settings: &[Arg]) -> Result<Values> {
             continue;
         }
         let Some(setting) = settings.iter().find(|setting| setting.get_long() == Some(&flag)) else {
-            let near = nearest(&flag, settings.iter().filter_map(Arg::get_long))
-                .map(|near| format!("; did you mean `{near}`?"));
-            return Err(at(offset, format!("`{key}` is no setting{}", near.unwrap_or_default())));
+            let advice = match value {
+                Value::Table(_) => "; settings stand at the top of the file, under no heading".to_owned(),
+                _ => {
+                    let typed = flag.strip_prefix(&PREFIX.to_lowercase().replace('_', "-")).unwrap_or(&flag);
+                    did_you_mean(typed, settings.iter().filter_map(Arg::get_long))
+                }
+            };
+            return Err(at(offset, format!("`{key}` is no setting{advice}")));
         };
         let mut words = words_of(setting, value).map_err(|cause| at(offset, format!("`{key}` {cause}")))?;
-        for word in words.iter_mut().filter(|word| PATHS.contains(&&*flag) && !word.contains("://")) {
+        for word in words.iter_mut().filter(|word| is_path(&flag, word)) {
             let home = word.strip_prefix("~/").and_then(|rest| Some(dirs::home_dir()?.join(rest)));
             *word = home.unwrap_or_else(|| path.with_file_name("").join(&word)).display().to_string();
         }
@@ -49,6 +54,18 @@ pub(super) fn read(path: &Path, settings: &[Arg]) -> Result<Values> {
     }
     values.retain(|_, words| !words.is_empty());
     Ok(values)
+}
+
+/// A relative path in the file starts from the file's folder.
+fn is_path(flag: &str, word: &str) -> bool {
+    match flag {
+        "registry" => true,
+        "state" => !word.contains("://"),
+        "usage-log" => !is_off(Path::new(word)),
+        // A name on fastembed's list has a slash too.
+        "model" => word.starts_with(['.', '~']),
+        _ => false,
+    }
 }
 
 /// `value` as it would be typed, once the flag has accepted it.
@@ -62,20 +79,19 @@ fn words_of(setting: &Arg, value: Value) -> Result<Vec<String>, String> {
         Value::Array(_) | Value::Table(_) => Err("takes one value".to_owned()),
         other => Ok(other.to_string()),
     };
-    let words: Vec<String> = items.into_iter().map(word).collect::<Result<_, _>>()?;
+    let mut words: Vec<String> = items.into_iter().map(word).collect::<Result<_, _>>()?;
+    // As with a variable, nothing means unset.
+    words.retain(|word| !word.is_empty());
     let mut alone = Arg::new("value").long(setting.get_long().unwrap_or_default().to_owned()).ignore_case(true);
+    alone = alone.value_delimiter(setting.get_value_delimiter());
     alone = match setting.get_action() {
         ArgAction::SetTrue => alone.value_parser(clap::builder::BoolishValueParser::new()),
         _ => alone.value_parser(setting.get_value_parser().clone()),
     };
     for word in &words {
         let flag = format!("--{}={word}", setting.get_long().unwrap_or_default());
-        Command::new("").no_binary_name(true).arg(alone.clone()).try_get_matches_from([flag]).map_err(|error| {
-            let said = error.to_string();
-            let lines: Vec<&str> =
-                said.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("For more")).collect();
-            format!("has an {}", lines.join(" ").trim_start_matches("error: "))
-        })?;
+        let parsed = Command::new("").no_binary_name(true).arg(alone.clone()).try_get_matches_from([flag]);
+        parsed.map_err(|error| format!("has an {}", complaint(&error)))?;
     }
     Ok(words)
 }

@@ -9,18 +9,23 @@ mod values;
 use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
+use clap::error::ContextKind;
 use clap::{Arg, ArgAction, Args, Command, Parser};
 
 pub(crate) use observe::{LogFormat, ObserveArgs, usage_folder};
 pub(crate) use router::RouterArgs;
 pub(crate) use serve::{ServeArgs, StateArgs};
+pub(crate) use values::count;
 
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::text::nearest;
 
 const PREFIX: &str = "TOOLSIEVE_";
 /// Variables that are no flag of `serve`'s.
 const OTHER_VARIABLES: [&str; 4] = ["TOOLSIEVE_CACHE", "TOOLSIEVE_CONFIG", "TOOLSIEVE_LOG", "TOOLSIEVE_API_KEY"];
+
+/// `run` takes these from its flags alone: a gateway that serves with the same settings has the ports.
+const PORTS: [&str; 2] = ["listen", "metrics-listen"];
 
 fn variable(flag: &str) -> String {
     format!("{PREFIX}{}", flag.to_uppercase().replace('-', "_"))
@@ -41,8 +46,30 @@ pub(crate) fn parse<T: Parser>() -> Result<T> {
     let (settings, arguments) = (settings(), std::env::args_os().collect::<Vec<_>>());
     let path = config_path(&arguments);
     let values = path.map(|path| file::read(&path, &settings)).transpose()?.unwrap_or_default();
-    let matches = with_sources(T::command(), &settings, &values).get_matches_from(arguments);
-    Ok(T::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()))
+    let matches = with_sources(T::command(), &settings, &values).try_get_matches_from(&arguments);
+    matches.and_then(|matches| T::from_arg_matches(&matches)).map_err(|error| {
+        match variable_behind(&error, &arguments) {
+            Some(name) => Error::new(ErrorKind::Setting, format!("{name} has an {}", complaint(&error))),
+            None => error.exit(),
+        }
+    })
+}
+
+/// clap blames a flag for its variable's value.
+fn variable_behind(error: &clap::Error, arguments: &[std::ffi::OsString]) -> Option<String> {
+    error.get(ContextKind::InvalidValue)?;
+    let blamed = error.get(ContextKind::InvalidArg)?.to_string();
+    let flag = blamed.split([' ', '=']).next()?;
+    let mut own = arguments.iter().map_while(|argument| argument.to_str().filter(|argument| *argument != "--"));
+    let is_typed = own.any(|argument| argument.split('=').next() == Some(flag));
+    Some(variable(flag.strip_prefix("--")?)).filter(|name| !is_typed && std::env::var_os(name).is_some())
+}
+
+/// What clap says of a value, on one line.
+fn complaint(error: &clap::Error) -> String {
+    let said = error.to_string();
+    let lines = said.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("For more"));
+    lines.collect::<Vec<_>>().join(" ").trim_start_matches("error: ").to_owned()
 }
 
 /// The file's values become clap's defaults, so its name has to be known first.
@@ -56,8 +83,10 @@ fn config_path(arguments: &[std::ffi::OsString]) -> Option<PathBuf> {
 }
 
 fn with_sources(command: Command, settings: &[Arg], values: &file::Values) -> Command {
+    let own: &[&str] = if command.get_name() == "run" { &PORTS } else { &[] };
     let with_sources_of = |mut argument: Arg| {
-        let is_setting = |flag: &&str| settings.iter().any(|setting| setting.get_long() == Some(flag));
+        let is_setting =
+            |flag: &&str| !own.contains(flag) && settings.iter().any(|known| known.get_long() == Some(flag));
         let Some(flag) = argument.get_long().filter(is_setting).map(str::to_owned) else { return argument };
         if matches!(argument.get_action(), ArgAction::SetTrue) {
             argument = argument.value_parser(BoolishValueParser::new());

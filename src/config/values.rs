@@ -30,7 +30,7 @@ pub(super) fn size(text: &str) -> Result<usize, String> {
         .ok_or_else(|| "expected a size, such as 65536, 512KB or 64MB".to_owned())
 }
 
-pub(super) fn count(text: &str) -> Result<usize, String> {
+pub(crate) fn count(text: &str) -> Result<usize, String> {
     text.trim()
         .parse()
         .ok()

@@ -69,7 +69,7 @@ impl Watch {
 }
 
 fn log(record: &Record) {
-    let billed = |count: fn(&crate::wire::Usage) -> u64| record.usage.iter().map(count).fold(0, u64::saturating_add);
+    let billed = record.billed();
     tracing::info!(
         id = %record.id,
         format = %record.format,
@@ -81,8 +81,9 @@ fn log(record: &Record) {
         tokens_before = record.tokens.before,
         tokens_after = record.tokens.after,
         reroutes = record.reroutes,
-        billed_input = billed(|usage| usage.input),
-        billed_output = billed(|usage| usage.output),
+        billed_input = billed.input,
+        billed_cached = billed.cached,
+        billed_output = billed.output,
         ms = record.milliseconds,
         reason = record.reason,
         fallback = record.fallback,

@@ -78,6 +78,33 @@ impl Record {
     }
 }
 
+#[cfg(feature = "cli")]
+impl Record {
+    /// Not a count of tokens, or a request to some other path.
+    pub fn asks_a_model(&self) -> bool {
+        crate::wire::FORMATS.iter().any(|format| format.name() == self.format)
+    }
+
+    pub fn succeeded(&self) -> bool {
+        (200..300).contains(&self.status) && self.error.is_none()
+    }
+
+    pub fn is_shadow(&self) -> bool {
+        self.mode == "shadow"
+    }
+
+    /// The sum of all its calls.
+    pub fn billed(&self) -> Usage {
+        let sum = |count: fn(&Usage) -> u64| self.usage.iter().map(count).fold(0, u64::saturating_add);
+        Usage {
+            input: sum(|usage| usage.input),
+            cached: Some(sum(|usage| usage.cached.unwrap_or(0))),
+            written: sum(|usage| usage.written),
+            output: sum(|usage| usage.output),
+        }
+    }
+}
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Change {
     pub before: usize,

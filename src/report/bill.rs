@@ -1,0 +1,193 @@
+//! Prices a request both ways. The way that it went is priced from what the provider reported; the other is
+//! estimated, and where the log leaves room for doubt, the estimate goes against toolsieve.
+//!
+//! The cache decides most of it. Without us a client's tools open every one of its prompts, so they are read
+//! from the cache whenever any request has sent them within its lifetime, and a token that we drop saves
+//! only the price of a cached one.
+
+use std::collections::HashSet;
+
+use jiff::Timestamp;
+use moka::sync::Cache;
+
+use crate::cost::{Price, Prices};
+use crate::usage::{Layout, Record};
+use crate::wire::Usage;
+
+/// What a model writes to ask for a tool.
+const ASKING_TOKENS: u64 = 40;
+const OPENINGS: u64 = 100_000;
+
+/// In uncached input tokens of the request's model.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Bill {
+    pub direct: f64,
+    pub sieved: f64,
+    /// The part of `sieved` that went to hidden calls and to the LLM that chose the tools.
+    pub hidden: f64,
+    /// The money for one such token, where the user has given it.
+    pub rate: Option<f64>,
+    /// The provider reported no usage, so both sides are estimates.
+    pub unreported: bool,
+}
+
+/// Takes records in the order of their requests.
+pub(super) struct Biller {
+    prices: Prices,
+    /// When each list of tools was last sent, by mode and model. Each mode is judged as traffic of its own.
+    sent: Cache<String, Timestamp>,
+    /// The models that have reported writes to their cache.
+    writers: HashSet<String>,
+}
+
+/// One request, and what is known of the cache when it came.
+struct Case<'a> {
+    record: &'a Record,
+    layout: &'a Layout,
+    price: Price,
+    caches: bool,
+    writes: bool,
+    /// Whether the cache would hold the client's tools, and whether it would hold ours.
+    holds_theirs: bool,
+    holds_ours: bool,
+}
+
+impl Biller {
+    pub fn new(prices: Prices) -> Self {
+        Self { prices, sent: Cache::new(OPENINGS), writers: HashSet::new() }
+    }
+
+    /// `None` for a request that cost nothing that we know of.
+    pub fn bill(&mut self, record: &Record) -> Option<Bill> {
+        if record.model.is_empty() || record.usage.is_empty() && (record.layout.is_none() || !record.succeeded()) {
+            return None;
+        }
+        let price = self.prices.of(&record.model);
+        let rate = price.input.map(|per_million| per_million / 1e6);
+        let Some(layout) = &record.layout else {
+            let paid = record.usage.iter().map(|usage| price.of(usage)).sum();
+            return Some(Bill { direct: paid, sieved: paid, rate, ..Bill::default() });
+        };
+        if record.usage.iter().any(|usage| usage.written > 0) {
+            self.writers.insert(record.model.clone());
+        }
+        let holds = |tools: &str| {
+            let key = format!("{} {} {tools}", record.mode, record.model);
+            let last = self.sent.get(&key);
+            self.sent.insert(key, record.time);
+            last.is_some_and(|last| record.time.duration_since(last).unsigned_abs() < price.lifetime)
+        };
+        let case = Case {
+            caches: layout.caches && record.usage.first().is_none_or(|usage| usage.cached.is_some()),
+            writes: self.writers.contains(&record.model),
+            holds_theirs: holds(&layout.catalog),
+            holds_ours: holds(&layout.opening),
+            record,
+            layout,
+            price,
+        };
+        let bill = match &record.usage[..] {
+            [] => Bill { unreported: true, ..case.sent_directly(&case.imagined()) },
+            [.., usage] if record.is_shadow() => case.sent_directly(usage),
+            [first, ..] => case.sent_by_us(first, &record.usage),
+        };
+        let chooser = record.chooser.as_ref().map_or(0.0, |(model, usage)| {
+            let own = self.prices.of(model);
+            own.of(usage)
+                * own.input.zip(price.input.filter(|input| *input > 0.0)).map_or(1.0, |(own, main)| own / main)
+        });
+        Some(Bill { sieved: bill.sieved + chooser, hidden: bill.hidden + chooser, rate, ..bill })
+    }
+}
+
+impl Case<'_> {
+    /// `usage` is that of the client's own request, and ours is estimated.
+    fn sent_directly(&self, usage: &Usage) -> Bill {
+        let (record, layout, direct) = (self.record, self.layout, self.price.of(usage));
+        if self.is_untouched() {
+            return Bill { direct, sieved: direct, ..Bill::default() };
+        }
+        let (rest, tools) = self.swap(usage.input, record.tokens.before, record.tokens.after);
+        let (input, appended) = (rest.saturating_add(tools), layout.appended as u64);
+        let unread = uncached(usage).min(rest);
+        let uncached = match usage.cached.unwrap_or(0) {
+            0 => input,
+            _ if record.reason.is_some() => unread,
+            _ if self.holds_ours && (record.continued || !layout.under_way) => {
+                unread.max(layout.fresh as u64).saturating_add(appended)
+            }
+            _ => input,
+        };
+        let sieved = self.cost(input, uncached, usage);
+        // A further call finds the first in the cache, unless the tool was declared and the first was not cached.
+        let again = if appended > 0 || layout.under_way { ASKING_TOKENS } else { input };
+        let hidden = (f64::from(record.reroutes) + f64::from(record.repairs))
+            * self.cost(input, again, &Usage { output: ASKING_TOKENS, ..*usage });
+        Bill { direct, sieved: sieved + hidden, hidden, ..Bill::default() }
+    }
+
+    /// `calls` are ours, and the client's own request is estimated.
+    fn sent_by_us(&self, first: &Usage, calls: &[Usage]) -> Bill {
+        let (record, layout, last) = (self.record, self.layout, calls.last().unwrap_or(first));
+        let sieved: f64 = calls.iter().map(|usage| self.price.of(usage)).sum();
+        let answer = Usage { output: last.output, ..*first };
+        let hidden = (sieved - self.price.of(&answer)).max(0.0);
+        if self.is_untouched() && record.fallback.is_none() {
+            return Bill { direct: sieved - hidden, sieved, hidden, ..Bill::default() };
+        }
+        let (rest, tools) = self.swap(last.input, record.tokens.after, record.tokens.before);
+        // What the hidden calls added to the conversation would not be there.
+        let rest = rest.min(first.input);
+        let input = rest.saturating_add(tools);
+        // Where we changed nothing ahead of the new messages, the client's request would have fared as ours did.
+        let is_alike =
+            record.fallback.is_none() && layout.appended == 0 && (record.continued || record.reason.is_some());
+        let (is_hit, was_due) = (first.cached.unwrap_or(0) > 0, first.input > self.price.minimum * 3 / 2);
+        let uncached = if is_alike && is_hit {
+            uncached(first)
+        } else if is_alike && was_due {
+            if self.holds_theirs && record.reason.is_none() { rest } else { input }
+        } else if self.holds_theirs || is_hit {
+            (layout.fresh as u64).min(rest)
+        } else {
+            input
+        };
+        Bill { direct: self.cost(input, uncached, &answer), sieved, hidden, ..Bill::default() }
+    }
+
+    fn is_untouched(&self) -> bool {
+        self.record.reason.is_some() && self.record.tokens.before == self.record.tokens.after
+    }
+
+    /// The client's own request, where the provider said nothing: a cache that never fails, and no output.
+    fn imagined(&self) -> Usage {
+        let input = (self.record.tokens.before as u64).saturating_add(self.layout.rest as u64);
+        let is_held = self.caches && self.holds_theirs && input >= self.price.minimum;
+        let cached = if is_held { input.saturating_sub(self.layout.fresh as u64) } else { 0 };
+        Usage { input, cached: Some(cached), ..Usage::default() }
+    }
+
+    /// Of a prompt that the provider counted as `input` and whose tools we counted as `sent`: the tokens besides
+    /// the tools, and those of the `other` tools. Some providers render tools more briefly than their JSON.
+    fn swap(&self, input: u64, sent: usize, other: usize) -> (u64, u64) {
+        let scale = (input as f64 / (sent as f64 + self.layout.rest as f64).max(1.0)).min(1.0);
+        (input.saturating_sub((scale * sent as f64) as u64), (scale * other as f64) as u64)
+    }
+
+    /// The cost of a call that was not made, with the output of `like`.
+    fn cost(&self, input: u64, uncached: u64, like: &Usage) -> f64 {
+        if !self.caches || input < self.price.minimum {
+            return self.price.of(&Usage { input, output: like.output, ..Usage::default() });
+        }
+        // What stands behind the client's last cache marker is neither read nor written, either way.
+        let is_marked = like.written > 0 || like.cached.unwrap_or(0) > 0;
+        let behind = if self.writes && is_marked { self::uncached(like).saturating_sub(like.written) } else { 0 };
+        let cached = Some(input.saturating_sub(uncached.max(behind))).filter(|cached| *cached >= self.price.minimum);
+        let written = if self.writes { (input - cached.unwrap_or(0)).saturating_sub(behind) } else { 0 };
+        self.price.of(&Usage { input, cached, written, output: like.output })
+    }
+}
+
+fn uncached(usage: &Usage) -> u64 {
+    usage.input.saturating_sub(usage.cached.unwrap_or(0))
+}

@@ -1,0 +1,224 @@
+//! A report in words and tables, which the terminal and the page share.
+
+use std::fmt::{self, Display, Formatter};
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::percent;
+use super::sheet::Column::{Code, Figure, Text};
+use super::sheet::{Table, amount, count, counted, plain, share};
+use super::summary::Report;
+use super::tools::{Missed, ServerUse, ToolUse};
+use super::totals::{Savings, Totals};
+
+const TERMINAL_ROWS: usize = 10;
+
+pub(super) const METHOD: &str = "\
+Costs are in uncached input tokens: cache reads, cache writes and output count by their price.
+Every saving is an estimate, as only one of the two requests was sent; ~ marks the one that was not.";
+
+/// What one mode did.
+#[derive(Serialize)]
+pub(super) struct Headline {
+    mode: String,
+    verb: &'static str,
+    share: String,
+    is_loss: bool,
+    facts: Vec<String>,
+}
+
+impl Headline {
+    pub fn new((mode, totals): (&String, &Totals)) -> Self {
+        let (is_shadow, is_loss) = (mode == "shadow", totals.saved.round() < 0.0);
+        let verb = match (is_shadow, is_loss) {
+            (true, false) => "auto would have saved",
+            (true, true) => "auto would have lost",
+            (false, false) => "saved",
+            (false, true) => "lost",
+        };
+        let [direct, sieved] = costs(mode, totals);
+        let money = totals.saved_money.map(|money| format!(", {:.2} in money", money.abs())).unwrap_or_default();
+        let hidden = [
+            (totals.reroutes, "reroute"),
+            (totals.repairs, "repair"),
+            (totals.fallbacks, "fallback call"),
+            (totals.chooser_calls, "chooser call"),
+        ];
+        let hidden = hidden.iter().filter(|(calls, noun)| *calls > 0 || *noun == "reroute");
+        let hidden: Vec<String> = hidden.map(|(calls, noun)| counted(*calls, noun)).collect();
+        let mut facts = vec![
+            format!("cost of {}: {direct} → {sieved}{money}", counted(totals.requests, "request")),
+            format!("tool tokens: {} → {}", count(totals.tool_tokens_before), count(totals.tool_tokens_after)),
+            format!("{}: {} of that cost", hidden.join(", "), amount(totals.hidden_cost)),
+        ];
+        if totals.losing_requests > 0 {
+            facts.push(format!(
+                "{} cost more, by {} in all",
+                counted(totals.losing_requests, "request"),
+                amount(totals.lost)
+            ));
+        }
+        if totals.unreported > 0 {
+            facts
+                .push(format!("no usage reported for {}: both costs estimated", counted(totals.unreported, "request")));
+        }
+        Self { mode: plain(mode), verb, share: share(totals.saved_percent.abs()), is_loss, facts }
+    }
+}
+
+impl Display for Headline {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        writeln!(f, "{}: {} ~{} of the bill, after caching", self.mode, self.verb, self.share)?;
+        self.facts.iter().try_for_each(|fact| writeln!(f, "  {fact}"))
+    }
+}
+
+/// Without toolsieve and with it.
+fn costs(mode: &str, totals: &Totals) -> [String; 2] {
+    let marked =
+        |cost, is_sent: bool| format!("{}{}", if is_sent && totals.unreported == 0 { "" } else { "~" }, amount(cost));
+    [marked(totals.direct, mode == "shadow"), marked(totals.sieved, mode != "shadow")]
+}
+
+pub(super) fn minute(time: Timestamp) -> String {
+    time.strftime("%Y-%m-%d %H:%M").to_string()
+}
+
+impl Report {
+    /// What the report covers.
+    pub(super) fn scope(&self) -> String {
+        let priced: u64 = self.modes.values().map(|totals| totals.requests).sum();
+        let mut scope = counted(self.requests, "request");
+        if let Some((from, until)) = self.from.zip(self.until) {
+            scope += &format!(" from {} to {} UTC", minute(from), minute(until));
+        }
+        let remarks = [
+            (self.failed > 0).then(|| format!("{} failed", count(self.failed))),
+            (self.requests > priced).then(|| format!("{} could not be priced", count(self.requests - priced))),
+            (self.skipped_lines > 0)
+                .then(|| format!("{} of the log could not be read", counted(self.skipped_lines as u64, "line"))),
+        ];
+        [scope].into_iter().chain(remarks.into_iter().flatten()).collect::<Vec<_>>().join("; ")
+    }
+
+    pub(super) fn by_model(&self) -> Table {
+        let mut rows: Vec<_> =
+            self.models.iter().flat_map(|(model, modes)| modes.iter().map(move |mode| (model, mode))).collect();
+        rows.sort_by(|(_, (_, a)), (_, (_, b))| b.direct.total_cmp(&a.direct));
+        let row = |(model, (mode, totals)): (&String, (&String, &Totals))| {
+            let ([direct, sieved], requests) = (costs(mode, totals), count(totals.requests));
+            let hits = share(percent(totals.cached_tokens as f64, totals.input_tokens as f64));
+            [model.clone(), mode.clone(), requests, hits, direct, sieved, share(totals.saved_percent)]
+        };
+        let [requests, hits, direct, sieved, saved] =
+            ["requests", "cache hits", "direct", "with toolsieve", "saved"].map(Figure);
+        let columns = [Code("model"), Text("mode"), requests, hits, direct, sieved, saved];
+        Table::new("By model", columns, rows.into_iter().map(row))
+    }
+
+    /// The latest first.
+    fn over_time(&self) -> Table {
+        let periods = self.timeline.periods.iter().rev().filter(|period| period.requests > 0);
+        let rows = periods.map(|period| {
+            let saved = share(percent(period.saved + period.would_save, period.direct));
+            [minute(period.start), count(period.requests), amount(period.saved), amount(period.would_save), saved]
+        });
+        let columns = [Text("from (UTC)"), Figure("requests"), Figure("saved"), Figure("in shadow"), Figure("share")];
+        Table::new("Over time", columns, rows)
+    }
+
+    pub(super) fn most_missed(&self) -> Table {
+        let row = |tool: &Missed| {
+            let (keyword, example) = tool.keyword.as_ref().map_or_else(Default::default, |keyword| {
+                let example = keyword.example.split_whitespace().collect::<Vec<_>>().join(" ");
+                (format!("{} ({} of {})", keyword.word, keyword.fixes, keyword.of), example)
+            });
+            let pin = format!("--pin={}", quoted(&tool.pin));
+            [tool.name.clone(), count(tool.missed), count(tool.calls), pin, count(tool.pin_tokens), keyword, example]
+        };
+        let [missed, calls, tokens] = ["missed", "calls", "its tokens"].map(Figure);
+        let columns = [Code("tool"), missed, calls, Code("pin"), tokens, Code("or keyword"), Text("as in")];
+        let mut table = Table::new("Most missed tools", columns, self.missed.iter().map(row));
+        if self.missed.iter().any(|tool| tool.keyword.is_some()) {
+            return table
+                .noting("A pin sends the tool with every request; a keyword in the registry, only with the word.");
+        }
+        table.columns.truncate(5);
+        table.rows.iter_mut().for_each(|row| row.truncate(5));
+        table.noting("A pin sends the tool with every request. With --log-prompts, keywords are suggested too.")
+    }
+
+    pub(super) fn costliest(&self) -> [Table; 3] {
+        let all: f64 = self.tools.iter().map(|tool| tool.offered_tokens as f64).sum();
+        let part = |tokens: u64| share(percent(tokens as f64, all));
+        let server = |server: &ServerUse| {
+            let (name, tokens) = (server.name.clone().unwrap_or_else(|| "(none)".to_owned()), server.offered_tokens);
+            [name, count(server.tools), count(server.never_called), count(server.calls), count(tokens), part(tokens)]
+        };
+        let tool =
+            |tool: &ToolUse| [tool.name.clone(), count(tool.tokens), count(tool.calls), part(tool.offered_tokens)];
+        let idle: Vec<&ToolUse> = self.tools.iter().filter(|tool| tool.calls == 0).collect();
+        let note = format!(
+            "{} of {}, with {} of the tokens that clients offered.",
+            count(idle.len() as u64),
+            counted(self.tools.len() as u64, "tool"),
+            part(idle.iter().map(|tool| tool.offered_tokens).fold(0, u64::saturating_add)),
+        );
+        let idle = idle.iter().map(|tool| [tool.name.clone(), count(tool.tokens), count(tool.offered)]);
+        let [tools, never, calls, offered, share, tokens] =
+            ["tools", "never called", "calls", "tokens offered", "share", "tokens"].map(Figure);
+        [
+            Table::new(
+                "Costliest servers",
+                [Code("server"), tools, never, calls, offered, share],
+                self.servers.iter().map(server),
+            ),
+            Table::new("Costliest tools", [Code("tool"), tokens, calls, share], self.tools.iter().map(tool))
+                .noting("The share is of all the tool tokens that clients offered."),
+            Table::new("Tools never called", [Code("tool"), tokens, Figure("requests")], idle).noting(note),
+        ]
+    }
+
+    pub(super) fn exceptions(&self) -> [Table; 2] {
+        [
+            ("Requests that kept all their tools", "reason", &self.untrimmed),
+            ("Fallback calls", "class", &self.fallbacks),
+        ]
+        .map(|(title, kind, counts)| {
+            let rows = counts.iter().map(|(kind, requests)| [kind.clone(), count(*requests)]);
+            Table::new(title, [Code(kind), Figure("requests")], rows)
+        })
+    }
+}
+
+/// As one word of a POSIX shell.
+fn quoted(word: &str) -> String {
+    let is_plain = word.chars().all(|letter| letter.is_alphanumeric() || "_-.:/".contains(letter));
+    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
+impl Display for Report {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        writeln!(f, "{}", self.scope())?;
+        self.modes.iter().try_for_each(|mode| write!(f, "\n{}", Headline::new(mode)))?;
+        let tables = [self.by_model(), self.over_time(), self.most_missed()].into_iter().chain(self.costliest());
+        tables.map(|table| table.top(TERMINAL_ROWS)).chain(self.exceptions()).try_for_each(|table| table.fmt(f))?;
+        writeln!(f, "\n{METHOD}")
+    }
+}
+
+impl Display for Savings {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        if self.requests == 0 {
+            return writeln!(f, "no request for a model came through the gateway");
+        }
+        let failed = if self.failed > 0 { format!(", of which {} failed", count(self.failed)) } else { String::new() };
+        writeln!(f, "{}{failed}", counted(self.requests, "request"))?;
+        self.modes.iter().try_for_each(|mode| Headline::new(mode).fmt(f))?;
+        if self.modes.is_empty() {
+            return Ok(());
+        }
+        writeln!(f, "Costs are in uncached input tokens, and ~ marks an estimate. For more: toolsieve report")
+    }
+}
