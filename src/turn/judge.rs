@@ -172,9 +172,7 @@ impl Plan {
         }
 
         let (mut replies, mut hidden_calls, mut hand_off) = (Vec::new(), Vec::new(), None);
-        let calls =
-            blocks.iter().zip(&findings).filter_map(|(block, finding)| Some((block.call()?, finding.as_ref()?)));
-        for (at, (call, finding)) in calls.enumerate() {
+        for (at, (call, finding)) in calls(blocks, &findings).enumerate() {
             let reply = match finding {
                 Finding::Sound(real) => {
                     let unshown = real
@@ -200,7 +198,7 @@ impl Plan {
             (self.splice.results, self.splice.hidden_calls) =
                 (self.request.format.replies(&self.request, &replies), hidden_calls);
             let sound = |finding: &Finding| if let Finding::Sound(real) = finding { Some(real.clone()) } else { None };
-            return Verdict::Deliver(deliver(blocks, &findings, sieved, sound, true));
+            return Verdict::Deliver(deliver(blocks, &findings, sieved, sound));
         }
         if !loose.is_empty() {
             replies.push(self.grant(&loose, ladder, &mut hand_off).await);
@@ -262,38 +260,53 @@ impl Plan {
     }
 
     /// The ladder is spent. Faulty calls go out as they would without us; wishes become plain text.
-    fn give_up(&self, blocks: &[Block], findings: &[Option<Finding>], sieved: Sieved, loose: &[String]) -> Delivery {
-        let as_it_is =
-            |finding: &Finding| if let Finding::Faulty { block, .. } = finding { Some(block.clone()) } else { None };
+    fn give_up(
+        &mut self,
+        blocks: &[Block],
+        findings: &[Option<Finding>],
+        sieved: Sieved,
+        loose: &[String],
+    ) -> Delivery {
         let mut wishes: Vec<&str> = loose.iter().map(|wish| head(wish, 200)).collect();
-        let mut hides_calls = false;
-        for finding in findings.iter().flatten() {
+        let mut replies = Vec::new();
+        for (at, (call, finding)) in calls(blocks, findings).enumerate() {
             if let Finding::Wishes(more) = finding {
                 wishes.extend(more.iter().take(MAX_WISHES).map(|wish| head(wish, 200)));
-                hides_calls = true;
+                replies.push(Reply {
+                    call: Some(call.clone()),
+                    text: words::NOT_LOADED.to_owned(),
+                    ..Reply::default()
+                });
+                self.splice.hidden_calls.push(at);
             }
         }
-        let mut delivery = deliver(blocks, findings, sieved, as_it_is, !hides_calls);
+        self.splice.results = self.request.format.replies(&self.request, &replies);
+        let as_it_is =
+            |finding: &Finding| if let Finding::Faulty { block, .. } = finding { Some(block.clone()) } else { None };
+        let mut delivery = deliver(blocks, findings, sieved, as_it_is);
         if delivery.shown.iter().all(|block| block.call().is_none()) {
             let parting = if delivery.shown.iter().any(|block| block.text().is_some()) { "\n\n" } else { "" };
             let text = words::given_up(&wishes, is_chinese(self.case.context(None).input()));
             let block = self.request.format.text_block(None, &format!("{parting}{text}"));
             delivery.shown.push(block.clone());
             delivery.held.push(block);
-            delivery.truth = Some(delivery.shown.clone());
+            // The provider goes on from the model's own words, to which its reasoning belongs.
+            delivery.truth = Some(if blocks.is_empty() { delivery.shown.clone() } else { blocks.to_vec() });
         }
         delivery
     }
 }
 
-/// `real` says what the client gets of each call. Unless every call is `answered`, by the client or by
-/// us, the provider cannot be sent the model's own version again.
+fn calls<'a>(blocks: &'a [Block], findings: &'a [Option<Finding>]) -> impl Iterator<Item = (&'a Call, &'a Finding)> {
+    blocks.iter().zip(findings).filter_map(|(block, finding)| Some((block.call()?, finding.as_ref()?)))
+}
+
+/// `real` says what the client gets of each call.
 fn deliver(
     blocks: &[Block],
     findings: &[Option<Finding>],
     sieved: Sieved,
     real: impl Fn(&Finding) -> Option<Block>,
-    answered: bool,
 ) -> Delivery {
     let (mut shown, mut held, mut is_edited) = (Vec::new(), Vec::new(), false);
     for (at, visible) in sieved.visible.into_iter().enumerate() {
@@ -302,6 +315,5 @@ fn deliver(
         held.extend(block.clone().filter(|_| !sieved.live.contains(&at)));
         shown.extend(block);
     }
-    let truth = is_edited.then(|| if answered { blocks.to_vec() } else { shown.clone() });
-    Delivery { shown, held, truth }
+    Delivery { shown, held, truth: is_edited.then(|| blocks.to_vec()) }
 }

@@ -14,6 +14,7 @@ pub(super) const MAX_NAMES: usize = 1000;
 
 pub(super) const NO_MORE_TOOLS: &str =
     "No more tools can be loaded for this answer. Use those that you have, or say what is missing.";
+pub(super) const NOT_LOADED: &str = "Not loaded. The user has been told so.";
 pub(super) const ASK_ALONE: &str =
     "Not loaded. Once you have the other results, ask for it again, without other calls.";
 

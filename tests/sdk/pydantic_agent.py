@@ -26,7 +26,7 @@ def agent_tool(task: Task, tool: Tool) -> pydantic_ai.Tool[None]:
 async def main(task: Task) -> None:
     client = AsyncOpenAI(base_url=f"{task.url}/v1", api_key=API_KEY, max_retries=0)
     agent = pydantic_ai.Agent(
-        OpenAIChatModel("gpt-5.6", provider=OpenAIProvider(openai_client=client)),
+        OpenAIChatModel("gpt-4.1", provider=OpenAIProvider(openai_client=client)),
         instructions=INSTRUCTIONS,
         output_type=Outcome,
         tools=[agent_tool(task, tool) for tool in task.tools],

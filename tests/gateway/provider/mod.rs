@@ -269,10 +269,10 @@ impl Service {
     }
 }
 
-/// Twelve digits after the prefix, which keeps a base64 prefix valid.
+/// Twelve scrambled digits after the prefix, which keeps a base64 prefix valid.
 fn fresh_id(prefix: &str) -> String {
-    static SERIAL: AtomicU64 = AtomicU64::new(0);
-    format!("{prefix}{:012}", SERIAL.fetch_add(1, Ordering::Relaxed))
+    static SERIAL: AtomicU64 = AtomicU64::new(1);
+    format!("{prefix}{:012x}", SERIAL.fetch_add(1, Ordering::Relaxed).wrapping_mul(0x9e37_79b9_7f4b) % (1 << 48))
 }
 
 /// Deltas of four characters, so that `NEED_TOOL:` never arrives in one.

@@ -8,6 +8,7 @@ use tokio::sync::Semaphore;
 
 use super::Prompt;
 use crate::catalog::Call;
+use crate::json::text;
 
 /// What the model says when its script has run out.
 pub const DONE: &str = "All done, 完成。";
@@ -122,8 +123,9 @@ impl Model {
         let names = wanted.iter().map(|call| call.name.as_str());
         let missing: Vec<_> = names.filter(|name| !prompt.reaches(name)).collect();
         if missing.is_empty() {
-            let route = |call: Call| {
-                if prompt.may_call(&call.name) { Part::Call(call) } else { use_tool(&call.name, &call.arguments) }
+            let route = |call: Call| match prompt.may_call(&call.name) {
+                true => Part::Call(call),
+                false => use_tool(text(&prompt.noted(&call.name).unwrap_or_default()["name"]), &call.arguments),
             };
             return wanted.into_iter().map(route).collect();
         }

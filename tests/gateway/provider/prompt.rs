@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Deserializer, Value};
 
-use crate::json::descendants;
+use crate::json::{descendants, text};
 
 /// The provider's reason for a 400.
 pub type Checked<T = ()> = Result<T, String>;
@@ -74,13 +74,13 @@ impl Prompt {
             }
     }
 
-    /// The definition of a tool that some message spells out as JSON.
+    /// The definition of a tool that some message spells out as JSON, perhaps with its namespace.
     pub fn noted(&self, name: &str) -> Option<Value> {
         let defines = |value: &&Value| {
             let keys = ["parameters", "input_schema", "parametersJsonSchema", "description"];
-            value["name"] == name && keys.iter().any(|key| value.get(key).is_some())
+            text(&value["name"]).rsplit('.').next() == Some(name) && keys.iter().any(|key| value.get(key).is_some())
         };
-        let quoted = format!("\"{name}\"");
+        let quoted = format!("{name}\"");
         let texts = self.history.iter().flat_map(descendants).filter_map(Value::as_str);
         texts
             .filter(|text| text.contains(&quoted))

@@ -12,8 +12,7 @@ use crate::rig::process::{Process, eventually};
 use crate::rig::{APPEND, NOTES, Rig, assert_trimmed, each};
 
 fn python() -> PathBuf {
-    let default = || Path::new(env!("CARGO_MANIFEST_DIR")).join("target/test-venv/bin/python");
-    std::env::var_os("TOOLSIEVE_TEST_PYTHON").map_or_else(default, PathBuf::from)
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("target/test-venv/bin/python")
 }
 
 /// Runs a script, and returns its report: the calls that it was given and the final text.
@@ -26,8 +25,7 @@ fn run(url: &str, script: &str, variant: &str) -> Value {
         .unwrap();
     let mut command = Command::new(python());
     command.arg("-B").arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/sdk").join(script)).arg(task.path());
-    let mut process = Process::spawn(command.env("NO_PROXY", "127.0.0.1"))
-        .expect("no Python: run scripts/test, or set TOOLSIEVE_TEST_PYTHON");
+    let mut process = Process::spawn(command.env("NO_PROXY", "127.0.0.1")).expect("no Python: run scripts/test");
     let report = process.wait_for("report: ").expect("the script reports");
     serde_json::from_str(&report).unwrap()
 }
