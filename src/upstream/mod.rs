@@ -90,19 +90,39 @@ impl From<Fault> for Error {
 
 #[derive(Clone)]
 pub(crate) struct Upstream {
-    verbatim: Client,
+    verbatim: Clients,
     /// Undoes gzip, which some providers apply unasked.
-    decoding: Client,
+    decoding: Clients,
+}
+
+/// `HTTP_PROXY` cannot reach this machine's loopback, where local models and `eval`'s provider listen.
+#[derive(Clone)]
+struct Clients {
+    remote: Client,
+    loopback: Client,
+}
+
+impl Clients {
+    fn request(&self, method: Method, url: Url) -> reqwest::RequestBuilder {
+        let is_local = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
+        if is_local { &self.loopback } else { &self.remote }.request(method, url)
+    }
 }
 
 impl Upstream {
     pub fn new(timeouts: Timeouts) -> Result<Self> {
-        let client = |gzip: bool| {
-            let builder = Client::builder().redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
+        let client = |builder: reqwest::ClientBuilder, gzip: bool| {
+            let builder = builder.redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
             let builder = builder.connect_timeout(timeouts.connect).read_timeout(timeouts.idle).timeout(timeouts.total);
             builder.gzip(gzip).build().map_err(|error| Error::new(ErrorKind::Provider, with_causes(&error)))
         };
-        Ok(Self { verbatim: client(false)?, decoding: client(true)? })
+        let clients = |gzip| -> Result<Clients> {
+            Ok(Clients {
+                remote: client(Client::builder(), gzip)?,
+                loopback: client(Client::builder().no_proxy(), gzip)?,
+            })
+        };
+        Ok(Self { verbatim: clients(false)?, decoding: clients(true)? })
     }
 
     /// Sends a body as it came; the answer keeps its encoding.
@@ -120,7 +140,7 @@ impl Upstream {
     pub async fn call(&self, url: Url, headers: &HeaderMap, body: Bytes) -> Result<Response, Fault> {
         let mut headers = outgoing(&without_body_headers(headers.clone()));
         headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
-        Ok(self.decoding.post(url).headers(headers).body(body).send().await?)
+        Ok(self.decoding.request(Method::POST, url).headers(headers).body(body).send().await?)
     }
 }
 

@@ -11,7 +11,7 @@ use crate::provider::{CACHING, DONE, Gate, Provider, Step, need_tool, words};
 use crate::rig::process::{Process, eventually};
 use crate::rig::{APPEND, NOTES, Rig, assert_trimmed, each};
 
-fn python() -> PathBuf {
+pub fn python() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("target/test-venv/bin/python")
 }
 
