@@ -38,6 +38,9 @@ impl Route {
         let registry = self.router.load_registry()?;
         let catalog = match (&self.tools, &registry) {
             (Some(path), _) => Catalog::load(path)?,
+            (None, Some(registry)) if registry.catalog().is_empty() => {
+                bail!("the registry only annotates tools: give them with --tools FILE")
+            }
             (None, Some(registry)) => registry.catalog(),
             (None, None) => bail!("give the tools with --tools FILE or --registry FILE"),
         };

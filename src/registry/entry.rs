@@ -43,8 +43,12 @@ pub(super) struct Remote {
 
 impl Entry {
     /// Defines `tool`.
-    pub fn new(tool: Tool) -> Self {
-        Self { name: tool.name.clone(), definition: Some(tool), ..Self::default() }
+    pub fn new(mut tool: Tool) -> Self {
+        // Hints do not travel in a request, so they are kept here and applied to its tools.
+        let Hints { summary, keywords, examples, agent, read_only } = std::mem::take(&mut tool.hints);
+        let (agent, read_only) = (agent.map(|agent| (agent, Origin::default())), read_only.then_some(true));
+        let (name, definition) = (tool.name.clone(), Some(tool));
+        Self { name, definition, summary, keywords, examples, agent, read_only, ..Self::default() }
     }
 
     /// Annotates the tools with this name or glob: those of a file, of an MCP server or of a request.

@@ -79,6 +79,7 @@ impl Plan {
     pub fn tell(&mut self) -> Result<Layout> {
         let sections = self.sections()?;
         if self.is_volatile() {
+            let sections = if self.case.signs() { self.hold_in_place(sections) } else { sections };
             return Ok(self.place_all(&sections));
         }
         if self.opens && !self.sent && self.opening.form != Form::Untouched {
@@ -93,14 +94,32 @@ impl Plan {
         Ok(Layout { system: self.opening.system.iter().map(|(_, text)| text.clone()).collect(), notes: Vec::new() })
     }
 
+    /// Reasoning of an earlier attempt is signed together with all before it, so a section that is new
+    /// since then goes to the end. Returns those that stay in their places.
+    fn hold_in_place(&mut self, mut sections: Vec<Section>) -> Vec<Section> {
+        for section in &sections {
+            let (name, told) = (section.name().to_owned(), Some(told_of(section)));
+            if self.history.given.sections.insert(name.clone(), told.clone()).is_none() && self.sent {
+                let note = self.note(section, None);
+                self.splice.before.extend(note);
+                self.splice.given.sections.insert(name, told);
+            }
+        }
+        sections.retain(|section| !self.splice.given.sections.contains_key(section.name()));
+        sections
+    }
+
     fn place_all(&self, sections: &[Section]) -> Layout {
         let (input, end) = (self.history.input_at, self.history.items.len() + self.splice.before.len());
-        let place = |section: &Section| match &self.case.inbound.options.desk {
-            Some(desk) => match section.desk {
+        // In some formats the system prompt is an item too.
+        let leading = self.request.view.messages.iter().take_while(|message| message.role == Role::System).count();
+        let places = self.case.inbound.options.desk.as_ref().map(|desk| desk.places.map(|place| leading + place));
+        let place = |section: &Section| match places {
+            Some(places) => match section.desk {
                 DeskPosition::System if section.images.is_empty() => None,
-                DeskPosition::System | DeskPosition::Instruction => Some((desk.places[0], 0)),
-                DeskPosition::Intermediate => Some((desk.places[1], 1)),
-                DeskPosition::CurrentDesk => Some((desk.places[2], 2)),
+                DeskPosition::System | DeskPosition::Instruction => Some((places[0], 0)),
+                DeskPosition::Intermediate => Some((places[1], 1)),
+                DeskPosition::CurrentDesk => Some((places[2], 2)),
             },
             None => match chat_position(section) {
                 ChatPosition::System => None,

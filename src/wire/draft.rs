@@ -57,6 +57,11 @@ impl Draft {
         self.items.iter().map(|item| self.blank.format.read_item(item)).collect()
     }
 
+    /// Whether the two are for one model in one format, so that the items of one may go into the other.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.uri == other.uri && self.blank.body.get("model") == other.blank.body.get("model")
+    }
+
     pub fn uri(&self) -> &Uri {
         &self.uri
     }

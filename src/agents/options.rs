@@ -1,0 +1,56 @@
+//! What one message, or one step on a desk, may choose.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::Event;
+
+/// Choices for one request.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Options {
+    pub(super) agent: Option<String>,
+    pub(super) planning: bool,
+    pub(super) locale: Option<String>,
+    observer: Option<Arc<dyn Fn(Event) + Send + Sync>>,
+}
+
+impl Options {
+    /// The router chooses the agents, and nothing is planned or observed.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Addresses this agent, whatever the router thinks. It can still hand the message on.
+    pub fn with_agent(self, agent: impl Into<String>) -> Self {
+        Self { agent: Some(agent.into()), ..self }
+    }
+
+    /// Switches plan mode: a planning prompt, and read-only tools alone.
+    pub fn with_planning(self, planning: bool) -> Self {
+        Self { planning, ..self }
+    }
+
+    /// Chooses the templates of this locale, whatever script the user writes.
+    pub fn with_locale(self, locale: impl Into<String>) -> Self {
+        Self { locale: Some(locale.into()), ..self }
+    }
+
+    /// Tells `observer` of routes, calls and hand-offs as they happen. It must not block.
+    pub fn with_observer(self, observer: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        Self { observer: Some(Arc::new(observer)), ..self }
+    }
+
+    pub(super) fn tell(&self, event: impl FnOnce() -> Event) {
+        if let Some(observer) = &self.observer {
+            observer(event());
+        }
+    }
+}
+
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let mut options = f.debug_struct("Options");
+        options.field("agent", &self.agent).field("planning", &self.planning).finish_non_exhaustive()
+    }
+}
