@@ -222,6 +222,8 @@ impl Plan {
         let (before, entries) = (self.case.known.toolset.tokens, &self.known.toolset.entries);
         let after = match self.opening.form {
             Form::Untouched => before,
+            // Entries counted one by one come to a token more each than they do in their list.
+            Form::Everything if Arc::ptr_eq(&self.known, &self.case.known) => self.declared_tokens().min(before),
             Form::Everything => self.declared_tokens(),
             Form::Trimmed => {
                 let loaded =
