@@ -91,7 +91,7 @@ impl RouterArgs {
             chooser: self.chooser(model.is_none())?,
             encoder: model.map(|model| Encoder::load(&model).map(Arc::new)).transpose()?,
             pins: self.pin.iter().filter(|pin| !pin.trim().is_empty()).cloned().collect(),
-            limits: Limits { max_tools, token_budget: self.token_budget },
+            limits: Limits { max_tools, token_budget: self.token_budget, ..Limits::default() },
             registry,
             ..Settings::default()
         })

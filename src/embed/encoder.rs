@@ -27,11 +27,14 @@ impl Encoder {
     }
 
     pub fn new(embedder: Arc<dyn Embedder>, cache: &Path) -> Self {
-        let bytes = |_: &_, embedding: &Arc<Embedding>| {
-            (4 * (embedding.vector.len() + embedding.tokens.as_ref().map_or(0, |all| all.len()))) as u32
-        };
         let folder = cache.join("vectors-1").join(&blake3::hash(embedder.id().as_bytes()).to_hex()[..16]);
-        Self { embedder, recent: Cache::builder().max_capacity(MEMORY_BYTES).weigher(bytes).build(), folder }
+        Self { embedder, recent: memory(), folder }
+    }
+
+    /// The same model, with no message in its memory.
+    #[cfg(feature = "cli")]
+    pub fn forgetful(&self) -> Self {
+        Self { embedder: Arc::clone(&self.embedder), recent: memory(), folder: self.folder.clone() }
     }
 
     #[cfg(feature = "turn")]
@@ -84,6 +87,13 @@ impl Encoder {
         }
         Ok(())
     }
+}
+
+fn memory() -> Cache<blake3::Hash, Arc<Embedding>> {
+    let bytes = |_: &_, embedding: &Arc<Embedding>| {
+        (4 * (embedding.vector.len() + embedding.tokens.as_ref().map_or(0, |all| all.len()))) as u32
+    };
+    Cache::builder().max_capacity(MEMORY_BYTES).weigher(bytes).build()
 }
 
 /// A damaged file is not of length one, and is computed again.

@@ -27,6 +27,13 @@ fn fields(tool: &Tool) -> [Vec<String>; 3] {
     [terms(&tool.name), about.flat_map(|text| terms(text)).collect(), terms(&format!("{} {prose}", names.join(" ")))]
 }
 
+/// The search terms of `text` that the tool's definition holds too.
+#[cfg(feature = "cli")]
+pub(crate) fn shared_terms(text: &str, tool: &Tool) -> Vec<String> {
+    let held = fields(tool).concat();
+    super::terms::distinct_terms(text).into_iter().filter(|term| held.contains(term)).collect()
+}
+
 impl Bm25 {
     pub fn new(catalog: &Catalog) -> Self {
         let documents: Vec<_> = catalog.tools().map(fields).collect();

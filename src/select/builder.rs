@@ -9,16 +9,25 @@ use crate::catalog::Catalog;
 use crate::embed::{Embedder, Encoder, Model};
 use crate::error::{Error, ErrorKind, Result};
 
+/// What the router draws on. Only the baselines of `eval` leave something out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Stages {
+    pub keywords: bool,
+    pub bm25: bool,
+    pub embeddings: bool,
+}
+
 /// How much the router may pick, besides what must always be sent.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Limits {
     pub max_tools: usize,
     pub token_budget: Option<usize>,
+    pub stages: Stages,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { max_tools: 15, token_budget: None }
+        Self { max_tools: 15, token_budget: None, stages: Stages { keywords: true, bm25: true, embeddings: true } }
     }
 }
 

@@ -14,7 +14,11 @@ use std::sync::{Arc, OnceLock};
 
 use globset::GlobSet;
 
+#[cfg(feature = "cli")]
+pub(crate) use bm25::shared_terms;
 pub use builder::SelectorBuilder;
+#[cfg(feature = "cli")]
+pub(crate) use builder::Stages;
 pub(crate) use builder::{Limits, globs};
 pub(crate) use query::Query;
 pub(crate) use rank::Evidence;

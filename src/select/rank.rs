@@ -37,8 +37,7 @@ static PATH: LazyLock<Regex> = LazyLock::new(|| {
 /// What a selection may draw on.
 #[derive(Clone, Copy)]
 pub(crate) struct Evidence<'a> {
-    pub keywords: bool,
-    pub bm25: bool,
+    /// There is time for the model.
     pub embeddings: bool,
     pub experience: Option<&'a Experience>,
     /// Tools that may be picked; all, if `None`.
@@ -46,7 +45,7 @@ pub(crate) struct Evidence<'a> {
 }
 
 impl Evidence<'_> {
-    pub const ALL: Self = Self { keywords: true, bm25: true, embeddings: true, experience: None, permitted: None };
+    pub const ALL: Self = Self { embeddings: true, experience: None, permitted: None };
 }
 
 pub(super) fn standardized(values: Array1<f32>) -> Array1<f32> {
@@ -74,9 +73,10 @@ pub(super) fn descending(values: &Array1<f32>) -> Vec<usize> {
 
 impl Selector {
     pub(crate) fn select_with(&self, query: &Query, evidence: Evidence) -> Selection {
-        let hits = if evidence.keywords { self.keywords.find(&query.request) } else { Default::default() };
+        let stages = self.limits.stages;
+        let hits = if stages.keywords { self.keywords.find(&query.request) } else { Default::default() };
         let in_result =
-            query.progress.iter().filter(|_| evidence.keywords).flat_map(|text| self.keywords.find(text).tools);
+            query.progress.iter().filter(|_| stages.keywords).flat_map(|text| self.keywords.find(text).tools);
         // A pasted list of every tool's name is no request for all of them.
         let (named, keyed): (Vec<_>, Vec<_>) = hits.tools.into_iter().partition(|(_, reason)| *reason == Reason::Named);
         let named = named
@@ -94,7 +94,7 @@ impl Selector {
         let mut standing = self.always.iter().cloned().chain(query.called.iter().map(|at| (*at, Reason::Called)));
         let asked_for = by_rule(&mut keyed.into_iter().chain(named));
         by_rule(&mut standing);
-        if hits.cover_the_text && asked_for > 0 || !evidence.bm25 && !evidence.embeddings {
+        if hits.cover_the_text && asked_for > 0 || !stages.bm25 && !stages.embeddings {
             return Selection {
                 picks,
                 rest: (0..open.len()).filter(|at| open[*at]).collect(),
@@ -179,7 +179,7 @@ impl Ranker<'_> {
             self.semantic.zip(embedding.as_ref()).map(|(semantic, text)| (Reason::Meaning, semantic.scores(text))),
         );
         let mut scores = signals.iter().fold(self.zeros(), |sum, (_, signal)| sum + signal);
-        if self.evidence.bm25 {
+        if self.selector.limits.stages.bm25 {
             // Tools that resemble the leaders tend to be needed with them.
             scores += &(standardized(self.selector.bm25.likeness(&softmax(&scores / 2.0))) * 0.25);
         }
@@ -240,7 +240,7 @@ impl Ranker<'_> {
 
     /// The floor under the deviation keeps one stray word from looking like strong evidence.
     fn lexical(&self, terms: &[String]) -> Array1<f32> {
-        if !self.evidence.bm25 {
+        if !self.selector.limits.stages.bm25 {
             return self.zeros();
         }
         let scores = self.selector.bm25.scores(terms);
@@ -264,7 +264,7 @@ impl Ranker<'_> {
         for (text, weight) in
             query.earlier.iter().zip(std::iter::successors(Some(1.0), |weight| Some(weight * CONTEXT_DECAY)))
         {
-            if self.evidence.bm25 {
+            if self.selector.limits.stages.bm25 {
                 words.scaled_add(weight, &self.selector.bm25.scores(&distinct_terms(text)));
             }
             if let Some((semantic, text)) = self.semantic.and_then(|semantic| Some((semantic, semantic.embed(text)?))) {
@@ -275,7 +275,7 @@ impl Ranker<'_> {
         let said = (standardized(words) * 2.0 + standardized(meaning) * readable)
             * (SELF_CONTAINED_TERMS / (SELF_CONTAINED_TERMS + request_terms as f32));
         let mut like_a_call = self.zeros();
-        for &call in query.called.iter().take(RECENT_CALLS).filter(|_| self.evidence.bm25) {
+        for &call in query.called.iter().take(RECENT_CALLS).filter(|_| self.selector.limits.stages.bm25) {
             let mut only = self.zeros();
             only[call] = 1.0;
             like_a_call.zip_mut_with(&self.selector.bm25.likeness(&only), |most, likeness| *most = most.max(*likeness));

@@ -39,6 +39,12 @@ impl Chooser {
         Self { provider: provider.with_max_tokens(ANSWER_TOKENS), always, timeout, answers }
     }
 
+    /// The same LLM, with no answer in its cache.
+    #[cfg(feature = "cli")]
+    pub fn forgetful(&self) -> Self {
+        Self::new(self.provider.clone(), self.always, self.timeout)
+    }
+
     /// Puts the LLM's choice at the head of `selection`. Returns what the call was paid, if one was made.
     /// Whatever goes wrong, the selection stays as it was.
     pub async fn improve(

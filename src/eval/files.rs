@@ -1,0 +1,138 @@
+//! Finds and reads what `eval` is given: suites, folders of suites, and recorded requests.
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+use super::cases::{Case, Suite};
+use super::recorded::Recording;
+use crate::catalog::Catalog;
+use crate::conversation::Message;
+use crate::error::{Error, ErrorKind, Result};
+use crate::json::{Json, Object};
+use crate::text::{nearest, read_file};
+use crate::wire::FORMATS;
+
+const TOOLS: &str = "tools.json";
+const CASES: &str = "cases.jsonl";
+
+pub(super) fn invalid(path: &Path, cause: impl Display) -> Error {
+    Error::new(ErrorKind::Tools, format!("{}: {cause}", path.display()))
+}
+
+pub(crate) fn load(path: &Path) -> Result<Vec<Suite>> {
+    if path.is_file() && path.with_file_name(TOOLS).is_file() && path.ends_with(CASES) {
+        return Ok(vec![suite(&path.with_file_name("."))?]);
+    }
+    if !path.is_dir() {
+        return Ok(vec![recorded(path, &[path.to_owned()])?]);
+    }
+    let is_suite = |folder: &Path| folder.join(CASES).is_file() || folder.join(TOOLS).is_file();
+    if is_suite(path) {
+        return Ok(vec![suite(path)?]);
+    }
+    let listing = std::fs::read_dir(path).map_err(|error| invalid(path, error))?;
+    let mut entries: Vec<PathBuf> = listing.flatten().map(|entry| entry.path()).collect();
+    entries.sort();
+    let suites: Vec<Suite> =
+        entries.iter().filter(|entry| is_suite(entry)).map(|entry| suite(entry)).collect::<Result<_>>()?;
+    entries.retain(|entry| {
+        entry.extension().is_some_and(|kind| kind.eq_ignore_ascii_case("json") || kind.eq_ignore_ascii_case("jsonl"))
+    });
+    match (suites.is_empty(), entries.is_empty()) {
+        (false, _) => Ok(suites),
+        (true, false) => Ok(vec![recorded(path, &entries)?]),
+        (true, true) => Err(invalid(path, format!("it holds no suite ({TOOLS} and {CASES}) and no recorded request"))),
+    }
+}
+
+fn name_of(path: &Path) -> String {
+    let whole = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    whole.file_name().unwrap_or_default().to_string_lossy().into()
+}
+
+/// The objects of a file with their lines, whether they stand one on a line, pretty-printed or in an array.
+fn objects(path: &Path) -> Result<Vec<(usize, Object)>> {
+    let text = read_file(path, ErrorKind::Tools)?;
+    let mut values = serde_json::Deserializer::from_str(&text).into_iter::<Json>();
+    let (mut objects, mut line, mut counted) = (Vec::new(), 1, 0);
+    while let Some(value) = values.next() {
+        let value = value.map_err(|error| invalid(path, format!("not valid JSON: {error}")))?;
+        let start = values.byte_offset() - value.as_str().len();
+        line += text[std::mem::replace(&mut counted, start)..start].matches('\n').count();
+        for item in if value.is_array() { value.items() } else { vec![value] } {
+            if !item.is_object() {
+                return Err(invalid(path, format!("line {line}: expected a JSON object")));
+            }
+            objects.push((line, item.open()));
+        }
+    }
+    Ok(objects)
+}
+
+fn suite(folder: &Path) -> Result<Suite> {
+    let (catalog, path) = (Catalog::load(folder.join(TOOLS))?, folder.join(CASES));
+    let read = |(number, (line, object)): (usize, &(usize, Object))| {
+        case(object, number + 1, &catalog).map_err(|cause| invalid(&path, format!("line {line}: {cause}")))
+    };
+    let cases: Vec<Case> = objects(&path)?.iter().enumerate().map(read).collect::<Result<_>>()?;
+    if cases.is_empty() {
+        return Err(invalid(&path, "it holds no case"));
+    }
+    Ok(Suite { name: name_of(folder), catalogs: vec![catalog], cases })
+}
+
+fn case(object: &Object, number: usize, catalog: &Catalog) -> Result<Case, String> {
+    let label =
+        |key| object.get(key).map(|value| if value.is_string() { value.text().into() } else { value.to_string() });
+    let messages = match object.get("messages") {
+        Some(text) if text.is_string() => vec![Message::user(text.text())],
+        Some(list) if !list.items().is_empty() => list.items().iter().map(message).collect::<Result<_, _>>()?,
+        _ => return Err("`messages` must be what the user says, or a list of Chat Completions messages".to_owned()),
+    };
+    let names = match object.get("expected") {
+        Some(name) if name.is_string() => vec![name.clone()],
+        Some(list) if list.is_array() => list.items(),
+        _ => return Err("`expected` must list the tools that are needed, or be [] if none is".to_owned()),
+    };
+    let known = |name: &Json| {
+        catalog.get(name.text().trim()).map(|tool| tool.name.clone()).ok_or_else(|| {
+            let near = nearest(&name.text(), catalog.tools().map(|tool| tool.name()));
+            format!(
+                "{TOOLS} has no tool {name}{}",
+                near.map(|near| format!("; did you mean {near:?}?")).unwrap_or_default()
+            )
+        })
+    };
+    let id = label("id").unwrap_or_else(|| format!("case {number}"));
+    let conversation = label("conversation").unwrap_or_else(|| format!("{number} {id}"));
+    Ok(Case { id, conversation, catalog: 0, messages, expected: names.iter().map(known).collect::<Result<_, _>>()? })
+}
+
+fn message(item: &Json) -> Result<Message, String> {
+    const ROLES: [&str; 6] = ["user", "assistant", "tool", "system", "developer", "function"];
+    let (fields, role) = (item.open(), item.open().text("role").trim().to_lowercase());
+    if !ROLES.contains(&&*role) {
+        return Err(format!("each message needs a `role`, one of {}", ROLES.join(", ")));
+    }
+    if role == "user" && !fields.has("content") {
+        return Err("a user's message needs a `content`".to_owned());
+    }
+    Ok(FORMATS[0].read_item(&fields.with("role", role).into()))
+}
+
+fn recorded(path: &Path, files: &[PathBuf]) -> Result<Suite> {
+    let mut recording = Recording::default();
+    for file in files {
+        for (line, object) in objects(file)? {
+            recording.add(&format!("{}:{line}", name_of(file)), &object);
+        }
+    }
+    let suite = recording.into_suite(name_of(path));
+    if suite.is_empty() {
+        return Err(invalid(
+            path,
+            "it holds no request with tools and a user's message; a usage log needs --log-prompts",
+        ));
+    }
+    Ok(suite)
+}

@@ -1,0 +1,109 @@
+//! The reports as tables.
+
+use std::fmt::{self, Display, Formatter};
+
+use comfy_table::{CellAlignment, Table, presets};
+
+use super::live::{LiveReport, Outcome};
+use super::score::Score;
+use super::{Report, SuiteReport};
+
+fn table<const COLUMNS: usize>(header: [&str; COLUMNS], rows: impl Iterator<Item = [String; COLUMNS]>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
+    table.column_iter_mut().skip(1).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
+    table.trim_fmt()
+}
+
+fn or_dash(value: Option<impl Display>) -> String {
+    value.map_or_else(|| "-".to_owned(), |value| value.to_string())
+}
+
+/// Text from a file must not steer the terminal.
+fn plain(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+impl Display for Report {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        self.suites.iter().try_for_each(|suite| writeln!(f, "{suite}"))?;
+        writeln!(f, "In brackets: 95% confidence intervals.")?;
+        if self.suites.iter().flat_map(|suite| &suite.scores).any(|score| score.bill.is_some()) {
+            writeln!(f, "Bills are simulated at the prices of {}, as multiples of the bill with all tools.", self.llm)?;
+        }
+        match (self.found, self.suites.iter().filter(|suite| suite.labelled > 0).count()) {
+            (None, _) => write!(f, "No case says which tools it needs."),
+            (Some(found), 1) => write!(f, "Needed tools found: {found}"),
+            (Some(found), count) => write!(f, "Needed tools found: {found}, as the mean of {count} suites"),
+        }
+    }
+}
+
+impl Display for SuiteReport {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        writeln!(f, "{}: {} cases, of which {} need a tool", plain(&self.name), self.cases, self.labelled)?;
+        let header = ["", "found", "tools", "tokens", "saved", "reroutes", "ms p50/p99", "bill, cached", "uncached"];
+        let row = |score: &Score| {
+            [
+                score.strategy.to_string(),
+                or_dash(score.found),
+                format!("{:.1}", score.tools),
+                format!("{:.0}", score.tokens),
+                format!("{:.1}%", score.saved_percent),
+                or_dash(score.reroutes.map(|rate| format!("{:.1}%", rate.percent))),
+                or_dash(score.milliseconds.map(|[median, worst]| format!("{median:.1}/{worst:.1}"))),
+                or_dash(score.bill.map(|bill| format!("{:.2}", bill.cached))),
+                or_dash(score.bill.map(|bill| format!("{:.2}", bill.uncached))),
+            ]
+        };
+        writeln!(f, "{}", table(header, self.scores.iter().map(row)))?;
+        if !self.misses.is_empty() {
+            writeln!(f, "\n Worst misses:")?;
+        }
+        for miss in &self.misses {
+            writeln!(f, " - {}: \"{}\"", plain(&miss.case), plain(&miss.request))?;
+            writeln!(f, "   {} is number {}: {}", plain(&miss.tool), miss.rank, miss.reason)?;
+            writeln!(f, "   first: {}", plain(&miss.instead.join("; ")))?;
+        }
+        Ok(())
+    }
+}
+
+impl Display for LiveReport {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        writeln!(f, "{} cases, answered by {}", self.cases, self.llm)?;
+        let header = [
+            "",
+            "right",
+            "wrong tool",
+            "no call",
+            "failed",
+            "bad arguments",
+            "reroutes",
+            "repairs",
+            "tokens in",
+            "out",
+        ];
+        let row = |Outcome { route, wrong_tool_rate, counts }: &Outcome| {
+            [
+                route.to_string(),
+                counts.right.to_string(),
+                or_dash(*wrong_tool_rate),
+                counts.no_call.to_string(),
+                counts.failed.to_string(),
+                counts.argument_errors.to_string(),
+                counts.reroutes.to_string(),
+                counts.repairs.to_string(),
+                counts.input_tokens.to_string(),
+                counts.output_tokens.to_string(),
+            ]
+        };
+        write!(f, "{}", table(header, self.routes.iter().map(row)))?;
+        for outcome in &self.routes {
+            if let Some(error) = &outcome.counts.first_error {
+                write!(f, "\nThe first failure ({}): {}", outcome.route, plain(error))?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,93 @@
+//! Cases from recorded requests. The calls that followed a user's message are its labels.
+
+use std::collections::{BTreeMap, HashMap};
+
+use blake3::Hash;
+use http::Uri;
+
+use super::cases::{Case, Suite};
+use crate::catalog::Catalog;
+use crate::conversation::{Message, Role, called};
+use crate::json::{Json, Object};
+use crate::wire::{FORMATS, Format, Toolset, View, detect};
+
+#[derive(Default)]
+pub(super) struct Recording {
+    catalogs: Vec<Catalog>,
+    /// Each list of tools is read once; `None` where it is not in the format that was tried.
+    read: HashMap<(&'static str, Vec<Json>), Option<usize>>,
+    cases: Vec<Case>,
+    /// A conversation's requests repeat its earlier turns, which count once.
+    turns: HashMap<Hash, usize>,
+}
+
+impl Recording {
+    /// `entry` is a request's body, a holder of `body` and `path`, or a line of the usage log.
+    /// One without tools is passed over.
+    pub fn add(&mut self, place: &str, entry: &Object) {
+        let (path, body) = match &entry.items("request")[..] {
+            [path, body] => (path.text(), body.open()),
+            _ if entry.has("body") => (entry.text("path"), entry.open("body")),
+            _ => (Default::default(), entry.clone()),
+        };
+        let uri: Uri = path.parse().unwrap_or_default();
+        let formats = detect(uri.path()).map_or(FORMATS.to_vec(), |(format, _)| vec![format]);
+        let Some((catalog, view)) = formats.into_iter().find_map(|format| {
+            let view = format.read(&body, &uri)?;
+            Some((self.catalog(format, &view)?, view))
+        }) else {
+            return;
+        };
+        let mut messages: Vec<Message> = Some(&view.system)
+            .filter(|text| !text.is_empty())
+            .map(|text| Message::new(Role::System, &**text))
+            .into_iter()
+            .collect();
+        messages.extend(view.messages);
+        // The usage log also knows how the request was answered.
+        messages.push(
+            entry.items("called").iter().fold(Message::assistant(""), |answer, name| answer.calling(name.text())),
+        );
+        self.add_turns(place, catalog, &messages);
+    }
+
+    fn catalog(&mut self, format: &'static dyn Format, view: &View) -> Option<usize> {
+        *self.read.entry((format.name(), view.tool_lists.clone())).or_insert_with(|| {
+            let toolset = Toolset::new(&|entry| format.shape(entry), &view.tool_lists, &BTreeMap::new()).ok()?;
+            self.catalogs.push(Some(toolset.catalog).filter(|catalog| !catalog.is_empty())?);
+            Some(self.catalogs.len() - 1)
+        })
+    }
+
+    fn add_turns(&mut self, place: &str, catalog: usize, messages: &[Message]) {
+        let (mut said, mut conversation, mut turn) = (blake3::Hasher::new(), None, 0);
+        said.update(&catalog.to_le_bytes());
+        for (at, message) in messages.iter().enumerate().filter(|(_, message)| message.role == Role::User) {
+            let key = said.update(message.text.as_bytes()).update(b"\0").finalize();
+            let conversation = conversation.get_or_insert_with(|| key.to_string());
+            turn += 1;
+            let case = *self.turns.entry(key).or_insert_with(|| {
+                let (id, conversation) = (format!("{place}, turn {turn}"), conversation.clone());
+                self.cases.push(Case {
+                    id,
+                    conversation,
+                    catalog,
+                    messages: messages[..=at].to_vec(),
+                    expected: Vec::new(),
+                });
+                self.cases.len() - 1
+            });
+            let answer = messages[at + 1..].split(|message| message.role == Role::User).next().unwrap_or_default();
+            let expected = &mut self.cases[case].expected;
+            for name in called(answer).filter(|name| self.catalogs[catalog].get(name).is_some()) {
+                if !expected.iter().any(|known| known == name) {
+                    expected.push(name.to_owned());
+                }
+            }
+        }
+    }
+
+    pub fn into_suite(self, name: String) -> Suite {
+        Suite { name, catalogs: self.catalogs, cases: self.cases }
+    }
+}
