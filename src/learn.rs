@@ -15,9 +15,11 @@ use crate::embed::{Embedding, unit};
 /// Older examples fade once a tool has this many.
 const MAX_WEIGHT: f32 = 32.0;
 /// This many examples count half as much as endless ones.
-const PRIOR: f32 = 8.0;
+const PRIOR: f32 = 2.0;
 /// How far endless examples pull a tool's vector, against 1 for its description.
-const PULL: f32 = 4.0;
+const PULL: f32 = 2.0;
+/// The weight of the logarithm of a tool's calls in its score.
+const POPULARITY: f32 = 0.6;
 const MAX_COMPANIONS: usize = 16;
 
 /// All that is learned about one tool.
@@ -64,6 +66,8 @@ pub(crate) struct Experience {
     pub digest: blake3::Hash,
     /// Each tool's vector, pulled towards the requests that led to it.
     pub vectors: Array2<f32>,
+    /// What being called often adds to each tool's score.
+    pub popularity: Array1<f32>,
     /// For each tool, the others that go with it and how reliably, below 1.
     pub companions: Vec<Vec<(usize, f32)>>,
 }
@@ -71,13 +75,15 @@ pub(crate) struct Experience {
 impl Experience {
     pub fn new<'a>(catalog: &Catalog, described: &Array2<f32>, lessons: impl Iterator<Item = &'a Lesson>) -> Self {
         let (mut vectors, mut companions) = (described.clone(), vec![Vec::new(); catalog.len()]);
-        let mut digest = blake3::Hasher::new();
+        let (mut popularity, mut digest) = (Array1::zeros(catalog.len()), blake3::Hasher::new());
         for (at, lesson) in lessons.filter_map(|lesson| Some((catalog.position(&lesson.tool)?, lesson))) {
             if lesson.sum.len() == vectors.ncols() {
                 let pull = Array1::from(lesson.sum.clone()) * (PULL / (lesson.weight + PRIOR));
                 vectors.row_mut(at).assign(&unit(pull + described.row(at)));
             }
-            let total = lesson.companions.values().sum::<f32>() + PRIOR;
+            let calls = (lesson.calls as f32).min(MAX_WEIGHT);
+            popularity[at] = POPULARITY * calls.ln_1p();
+            let total = lesson.companions.values().fold(calls, |most, count| most.max(*count)) + 1.0;
             companions[at] = lesson
                 .companions
                 .iter()
@@ -85,6 +91,6 @@ impl Experience {
                 .collect();
             digest.update(format!("{at} {} {:?} {:?}", lesson.calls, lesson.sum.first(), companions[at]).as_bytes());
         }
-        Self { digest: digest.finalize(), vectors, companions }
+        Self { digest: digest.finalize(), vectors, popularity, companions }
     }
 }

@@ -42,6 +42,10 @@ impl Encoder {
         self.embedder.id()
     }
 
+    pub fn word(&self, word: &str) -> Option<Array1<f32>> {
+        Some(self.embedder.look_up(word)?.vector)
+    }
+
     /// For what users write, which never reaches the disk.
     pub fn message(&self, text: &str) -> Result<Arc<Embedding>> {
         self.recent

@@ -10,6 +10,7 @@ use tokenizers::Tokenizer;
 
 use super::download::{Listed, Manifest};
 use super::folder::{Folder, unknown_tokens};
+use super::lexicon::Lexicon;
 use super::{Embedder, Embedding, MAX_TOKENS, model_error, readable};
 use crate::error::Result;
 
@@ -38,6 +39,7 @@ pub(super) struct FastEmbedder {
     id: String,
     model: Mutex<TextEmbedding>,
     tokenizer: Tokenizer,
+    lexicon: Option<Lexicon>,
 }
 
 impl FastEmbedder {
@@ -70,7 +72,12 @@ impl FastEmbedder {
         }
         let options = InitOptionsUserDefined::new().with_max_length(MAX_TOKENS);
         let model = TextEmbedding::try_new_from_user_defined(model, options).map_err(model_error)?;
-        Ok(Self { id: folder.id("fastembed", file)?, model: Mutex::new(model), tokenizer: folder.tokenizer()? })
+        Ok(Self {
+            id: folder.id("fastembed", file)?,
+            model: Mutex::new(model),
+            tokenizer: folder.tokenizer()?,
+            lexicon: folder.lexicon(file),
+        })
     }
 }
 
@@ -89,6 +96,10 @@ fn load_library() -> Result<()> {
 impl Embedder for FastEmbedder {
     fn id(&self) -> &str {
         &self.id
+    }
+
+    fn look_up(&self, word: &str) -> Option<Embedding> {
+        self.lexicon.as_ref()?.embed(&self.tokenizer, word)
     }
 
     fn embed(&self, text: &str) -> Result<Embedding> {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tokenizers::{Tokenizer, TruncationParams};
 
+use super::lexicon::Lexicon;
 use super::{MAX_TOKENS, model_error};
 use crate::error::Result;
 
@@ -39,6 +40,10 @@ impl Folder {
             .with_truncation(Some(TruncationParams { max_length: MAX_TOKENS, ..TruncationParams::default() }))
             .map_err(invalid)?;
         Ok(tokenizer)
+    }
+
+    pub fn lexicon(&self, onnx_file: &str) -> Option<Lexicon> {
+        Lexicon::read(self.read(onnx_file).ok()?)
     }
 
     /// An id for the weights in `name` that is the same on every machine, without reading them all.

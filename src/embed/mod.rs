@@ -6,6 +6,7 @@ mod encoder;
 #[cfg(feature = "fastembed")]
 mod fast;
 mod folder;
+mod lexicon;
 mod model;
 mod onnx;
 mod rten;
@@ -31,6 +32,12 @@ pub trait Embedder: Send + Sync {
     /// # Errors
     /// If the model fails. The router then goes on with keywords alone.
     fn embed(&self, text: &str) -> Result<Embedding>;
+
+    /// A vector for one lower-case English word, if the model can look it up without running. The router then
+    /// ranks by these first, and calls [`Embedder::embed`] for a request only where they leave it unsure.
+    fn look_up(&self, _word: &str) -> Option<Embedding> {
+        None
+    }
 }
 
 /// What an [`Embedder`] makes of a text.

@@ -13,6 +13,7 @@ use tokenizers::Tokenizer;
 
 use super::bert::{self, WordTable};
 use super::folder::{Folder, unknown_tokens};
+use super::lexicon::Lexicon;
 use super::{Embedder, Embedding, model_error};
 use crate::error::Result;
 
@@ -24,6 +25,7 @@ thread_local! {
 pub(super) struct RtenEmbedder {
     id: String,
     tokenizer: Tokenizer,
+    lexicon: Option<Lexicon>,
     model: rten::Model,
     /// For a converted model, whose graph starts after the look-up of words.
     words: Option<WordTable>,
@@ -31,6 +33,7 @@ pub(super) struct RtenEmbedder {
 
 impl RtenEmbedder {
     pub fn load(folder: &Folder) -> Result<Self> {
+        let lexicon = folder.onnx_file().and_then(|name| folder.lexicon(name));
         let mut options = ModelOptions::with_all_ops();
         options.prepack_weights(true);
         let (id, model, words) = match folder.onnx_file() {
@@ -49,7 +52,7 @@ impl RtenEmbedder {
         };
         let model = model
             .map_err(|error| model_error(format!("cannot load the model in {}: {error}", folder.path().display())))?;
-        Ok(Self { id, tokenizer: folder.tokenizer()?, model, words })
+        Ok(Self { id, tokenizer: folder.tokenizer()?, lexicon, model, words })
     }
 
     fn inputs(&self, ids: &[u32]) -> Result<Vec<(&'static str, Value)>> {
@@ -71,6 +74,10 @@ impl RtenEmbedder {
 impl Embedder for RtenEmbedder {
     fn id(&self) -> &str {
         &self.id
+    }
+
+    fn look_up(&self, word: &str) -> Option<Embedding> {
+        self.lexicon.as_ref()?.embed(&self.tokenizer, word)
     }
 
     fn embed(&self, text: &str) -> Result<Embedding> {

@@ -20,23 +20,27 @@ pub(super) struct Bm25 {
     norms: Array1<f32>,
 }
 
-fn fields(tool: &Tool) -> [Vec<String>; 3] {
+pub(super) fn fields(tool: &Tool) -> [String; 3] {
     let (names, prose) = parameter_text(tool);
     let hints = &tool.hints;
     let about = [&tool.description].into_iter().chain(&hints.summary).chain(&hints.keywords).chain(&hints.examples);
-    [terms(&tool.name), about.flat_map(|text| terms(text)).collect(), terms(&format!("{} {prose}", names.join(" ")))]
+    [tool.name.clone(), about.map(String::as_str).collect::<Vec<_>>().join(" "), format!("{} {prose}", names.join(" "))]
+}
+
+fn rarity(tools: usize, holders: usize) -> f32 {
+    (1.0 + ((tools - holders) as f32 + 0.5) / (holders as f32 + 0.5)).ln()
 }
 
 /// The search terms of `text` that the tool's definition holds too.
 #[cfg(feature = "cli")]
 pub(crate) fn shared_terms(text: &str, tool: &Tool) -> Vec<String> {
-    let held = fields(tool).concat();
+    let held = terms(&fields(tool).join(" "));
     super::terms::distinct_terms(text).into_iter().filter(|term| held.contains(term)).collect()
 }
 
 impl Bm25 {
     pub fn new(catalog: &Catalog) -> Self {
-        let documents: Vec<_> = catalog.tools().map(fields).collect();
+        let documents: Vec<_> = catalog.tools().map(|tool| fields(tool).map(|text| terms(&text))).collect();
         let count = documents.len() as f32;
         // Ordered maps keep the order of sums, and so the scores, the same in every process.
         let mut frequencies: BTreeMap<&str, BTreeMap<usize, f32>> = BTreeMap::new();
@@ -51,7 +55,7 @@ impl Bm25 {
         }
         let mut index = Self { ids: HashMap::new(), postings: Vec::new(), norms: Array1::zeros(documents.len()) };
         for (term, tools) in frequencies {
-            let rarity = (1.0 + (count - tools.len() as f32 + 0.5) / (tools.len() as f32 + 0.5)).ln();
+            let rarity = rarity(documents.len(), tools.len());
             let posting: Vec<_> =
                 tools.into_iter().map(|(tool, often)| (tool, rarity * often * (K1 + 1.0) / (often + K1))).collect();
             posting.iter().for_each(|(tool, weight)| index.norms[*tool] += weight * weight);
@@ -62,7 +66,15 @@ impl Bm25 {
         index
     }
 
-    fn posting(&self, term: &str) -> &[(usize, f32)] {
+    /// A term that no tool holds says less than the rarest that one does.
+    pub fn rarity(&self, term: &str) -> f32 {
+        match self.posting(term).len() {
+            0 => 0.7 * (self.norms.len() as f32).ln(),
+            holders => rarity(self.norms.len(), holders),
+        }
+    }
+
+    pub fn posting(&self, term: &str) -> &[(usize, f32)] {
         self.ids.get(term).map_or(&[], |id| &self.postings[*id])
     }
 

@@ -2,10 +2,14 @@
 
 mod bm25;
 mod builder;
+mod cues;
+mod cut;
 mod find;
+mod gist;
 mod keywords;
 mod query;
 mod rank;
+mod scores;
 mod selection;
 mod semantic;
 mod terms;
@@ -20,8 +24,8 @@ pub use builder::SelectorBuilder;
 #[cfg(feature = "cli")]
 pub(crate) use builder::Stages;
 pub(crate) use builder::{Limits, globs};
+pub(crate) use cut::Evidence;
 pub(crate) use query::Query;
-pub(crate) use rank::Evidence;
 pub use selection::{Pick, Reason, Selection};
 #[cfg(feature = "cli")]
 pub(crate) use terms::terms;
@@ -31,6 +35,7 @@ use crate::conversation::Message;
 use crate::embed::Encoder;
 use crate::error::Result;
 use bm25::Bm25;
+use gist::Gist;
 use keywords::Keywords;
 use semantic::Semantic;
 
@@ -43,6 +48,7 @@ pub struct Selector {
     catalog: Catalog,
     keywords: Keywords,
     bm25: Bm25,
+    gist: Option<Gist>,
     encoder: Option<Arc<Encoder>>,
     /// Set once the tools are embedded; `None` if that failed.
     semantic: OnceLock<Option<Semantic>>,
@@ -70,7 +76,7 @@ impl Selector {
         &self.catalog
     }
 
-    /// The tools for one request of a user's. This runs the model, which takes some milliseconds.
+    /// The tools for one request of a user's. This may run the model, which takes some milliseconds.
     pub fn select(&self, request: &str) -> Selection {
         self.select_for(&[Message::user(request)])
     }
@@ -80,7 +86,7 @@ impl Selector {
         self.select_with(&Query::new(conversation, &self.catalog), Evidence::ALL)
     }
 
-    /// Selects lexically until [`Self::prepare`] has run.
+    /// Selects without the transformer until [`Self::prepare`] has run.
     pub(crate) fn unprepared(catalog: Catalog, encoder: Option<Arc<Encoder>>, pins: &GlobSet, limits: Limits) -> Self {
         let reason = |name: &str| match name.to_lowercase() {
             _ if pins.is_match(name) => Some(Reason::Pinned),
@@ -88,9 +94,14 @@ impl Selector {
             _ => None,
         };
         let always = catalog.tools().enumerate().filter_map(|(at, tool)| Some((at, reason(&tool.name)?))).collect();
+        let bm25 = Bm25::new(&catalog);
         Self {
             keywords: Keywords::new(&catalog),
-            bm25: Bm25::new(&catalog),
+            gist: encoder
+                .as_ref()
+                .filter(|_| limits.stages.bm25)
+                .and_then(|encoder| Gist::new(&catalog, &bm25, encoder)),
+            bm25,
             encoder,
             semantic: OnceLock::new(),
             always,

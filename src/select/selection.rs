@@ -27,6 +27,10 @@ pub enum Reason {
     Context,
     /// The request holds a file's path, and the tool works on files.
     Path,
+    /// The request holds a web address, and the tool fetches pages.
+    Link,
+    /// The request holds a date such as "tomorrow", and the tool tells the time.
+    Date,
     /// Requests like this one led to it before.
     Learned,
     /// A language model chose it.
@@ -47,6 +51,8 @@ impl Reason {
             Self::Meaning => "meaning",
             Self::Context => "context",
             Self::Path => "path",
+            Self::Link => "link",
+            Self::Date => "date",
             Self::Learned => "learned",
             Self::Chosen => "chosen",
         }
@@ -65,6 +71,8 @@ impl fmt::Display for Reason {
             Self::Meaning => f.write_str("close in meaning"),
             Self::Context => f.write_str("context"),
             Self::Path => f.write_str("a path in the request"),
+            Self::Link => f.write_str("a link in the request"),
+            Self::Date => f.write_str("a relative date in the request"),
             Self::Learned => f.write_str("learned from traffic"),
             Self::Chosen => f.write_str("chosen by the LLM"),
         }

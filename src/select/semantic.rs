@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, Once};
 
-use ndarray::{Array1, Array2, Axis};
+use ndarray::{Array2, Axis};
 
-use super::rank::{softmax, standardized};
+use super::scores::{Scores, standardized, votes};
 use super::terms::parameter_text;
 use crate::catalog::{Catalog, Tool};
 use crate::embed::{Embedding, Encoder};
@@ -50,30 +50,30 @@ impl Semantic {
     }
 
     pub fn embed(&self, text: &str) -> Option<Arc<Embedding>> {
-        static WARNING: Once = Once::new();
         let embedding =
             self.encoder.request(text).inspect_err(|error| tracing::warn!("cannot embed a message: {error}")).ok()?;
-        if embedding.readable < UNREADABLE {
-            WARNING.call_once(|| {
-                tracing::warn!("the embedding model cannot read a message's language, so keywords choose its tools; use `--model multilingual`");
-            });
-        }
-        Some(embedding).filter(|embedding| embedding.vector.len() == self.vectors.ncols())
+        Some(embedding)
+            .filter(|embedding| is_readable(embedding.readable) && embedding.vector.len() == self.vectors.ncols())
     }
 
-    pub fn closeness(&self, vector: &Array1<f32>) -> Array1<f32> {
-        standardized(self.vectors.dot(vector))
+    pub fn closeness(&self, text: &Embedding) -> Scores {
+        standardized(self.vectors.dot(&text.vector)) * text.readable
     }
 
-    /// The whole text's closeness, plus a vote from each token: a request for three things is close
-    /// to none of their tools, but its parts are.
-    pub fn scores(&self, text: &Embedding) -> Array1<f32> {
-        let whole = self.closeness(&text.vector);
-        let Some(tokens) = &text.tokens else { return whole * (2.0 * text.readable) };
-        let mut votes = Array1::<f32>::zeros(whole.len());
-        for cosines in tokens.dot(&self.vectors.t()).rows() {
-            votes += &softmax(&cosines * VOTE_SHARPNESS);
-        }
-        (whole + standardized(votes.mapv(|vote| (vote + 1e-30).ln()))) * text.readable
+    /// The whole text's closeness, plus its tokens' votes.
+    pub fn scores(&self, text: &Embedding) -> Scores {
+        let Some(tokens) = &text.tokens else { return self.closeness(text) * 2.0 };
+        self.closeness(text) + votes(&tokens.dot(&self.vectors.t()), VOTE_SHARPNESS) * text.readable
     }
+}
+
+/// Whether the model knows enough of a text's words to be heard. The first time that it does not, this warns.
+pub(super) fn is_readable(share: f32) -> bool {
+    static WARNING: Once = Once::new();
+    if share < UNREADABLE {
+        WARNING.call_once(|| {
+            tracing::warn!("the embedding model cannot read a message's language, so keywords choose its tools; use `--model multilingual`");
+        });
+    }
+    share >= UNREADABLE
 }

@@ -20,17 +20,27 @@ static STOP_WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
         .collect()
 });
 
-pub(crate) fn terms(text: &str) -> Vec<String> {
-    let stemmer = Stemmer::create(Algorithm::English);
-    let mut terms = Vec::new();
+/// Without numbers and stop words.
+pub(super) fn content_words(text: &str) -> Vec<String> {
     // NFKC reads the full-width letters of Chinese keyboards as ordinary ones.
-    for word in words(&text.nfkc().collect::<String>()).iter().flat_map(|word| word.split(char::is_numeric)) {
+    let words = words(&text.nfkc().collect::<String>());
+    let parts = words.iter().flat_map(|word| word.split(char::is_numeric));
+    parts.filter(|word| !word.is_empty() && !STOP_WORDS.contains(word)).map(str::to_owned).collect()
+}
+
+pub(super) fn stem(word: &str) -> String {
+    Stemmer::create(Algorithm::English).stem(word).into_owned()
+}
+
+pub(crate) fn terms(text: &str) -> Vec<String> {
+    let mut terms = Vec::new();
+    for word in content_words(text) {
         if word.starts_with(is_unspaced) {
             let letters: Vec<char> = word.chars().collect();
             terms.extend(letters.iter().map(char::to_string));
             terms.extend(letters.windows(2).map(String::from_iter));
-        } else if !word.is_empty() && !STOP_WORDS.contains(word) {
-            terms.push(stemmer.stem(word).into_owned());
+        } else {
+            terms.push(stem(&word));
         }
     }
     terms
