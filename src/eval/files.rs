@@ -56,6 +56,12 @@ fn objects(path: &Path) -> Result<Vec<(usize, Object)>> {
     let mut values = serde_json::Deserializer::from_str(&text).into_iter::<Json>();
     let (mut objects, mut line, mut counted) = (Vec::new(), 1, 0);
     while let Some(value) = values.next() {
+        // A gateway may be writing the last line of its log just now.
+        if path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"usage-"))
+            && value.as_ref().is_err_and(serde_json::Error::is_eof)
+        {
+            break;
+        }
         let value = value.map_err(|error| invalid(path, format!("not valid JSON: {error}")))?;
         let start = values.byte_offset() - value.as_str().len();
         line += text[std::mem::replace(&mut counted, start)..start].matches('\n').count();

@@ -5,6 +5,9 @@ use super::{Pick, Query, Reason, Selection, Selector};
 use crate::learn::Experience;
 use crate::text::tokens;
 
+/// The router is unsure when more of the chance than this lies outside its picks.
+const UNSURE: f32 = 0.1;
+
 /// What a selection may draw on.
 #[derive(Clone, Copy)]
 pub(crate) struct Evidence<'a> {
@@ -67,7 +70,7 @@ impl Selector {
         };
         let ranked: Vec<usize> = rest.extract_if(..count, |at| fits(*at)).collect();
         picks.extend(ranked.iter().map(|&at| self.pick(at, ranking.reason(self, at), ranking.chances[at].min(1.0))));
-        let unsure = ranking.is_unsure_without(&rest);
+        let unsure = ranking.chance_of(&rest) > UNSURE;
         Selection { picks, rest, unsure, settled: false }
     }
 

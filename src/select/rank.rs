@@ -14,8 +14,8 @@ use crate::learn::Experience;
 
 /// Below this chance a tool is not worth its tokens.
 pub(super) const FLOOR: f32 = 0.0002;
-/// The router is unsure when more of the chance than this lies outside its picks.
-const UNSURE: f32 = 0.1;
+/// Words settle a request when they leave less of the chance than this outside the leaders.
+const SETTLED: f32 = 0.12;
 /// Makes the softmax of the scores about the chance of being needed.
 const TEMPERATURE: f32 = 1.5;
 /// The weights of BM25 and of the words' vectors beside the transformer, and the temperature of all three.
@@ -55,8 +55,8 @@ pub(super) struct Ranking {
 }
 
 impl Ranking {
-    pub fn is_unsure_without(&self, tools: &[usize]) -> bool {
-        tools.iter().map(|at| self.chances[*at]).sum::<f32>() > UNSURE
+    pub fn chance_of(&self, tools: &[usize]) -> f32 {
+        tools.iter().map(|at| self.chances[*at]).sum()
     }
 
     pub fn reason(&self, selector: &Selector, tool: usize) -> Reason {
@@ -92,8 +92,7 @@ impl<'a> Ranker<'a> {
         let (mut signals_in_use, mut temperature) = (signals(lexical.clone(), gist.clone()), TEMPERATURE);
         let mut scores = self.fused(&signals_in_use);
         let mut ranking = self.ranking(&scores, temperature, &hints);
-        let is_sure =
-            reading.is_some() && !ranking.is_unsure_without(ranking.order.get(max_tools..).unwrap_or_default());
+        let is_sure = reading.is_some() && self.can_stop_at(&ranking, query, &lexical);
         // What is learned is in the transformer's terms.
         let semantic = self.semantic.filter(|_| can_read && (!is_sure || self.experience.is_some()));
         let embedding = semantic.and_then(|semantic| semantic.embed(&query.request));
@@ -107,16 +106,26 @@ impl<'a> Ranker<'a> {
 
         if let Some(experience) = self.experience {
             // Whatever traffic taught, the better two thirds of the untaught picks stay.
-            let safe = &ranking.order[..(2 * max_tools).div_ceil(3).min(ranking.order.len())];
+            let likely = ranking.order.iter().copied().filter(|at| ranking.chances[*at] >= FLOOR);
+            let safe: Vec<usize> = likely.take((2 * max_tools).div_ceil(3)).collect();
             let bonus = self.learned(experience, embedding.as_deref());
             hints.push((Reason::Learned, self.companions(experience, query, &ranking.chances)));
             let mut taught = self.ranking(&(scores + &bonus), temperature, &hints);
-            safe.iter().for_each(|at| taught.chances[*at] = taught.chances[*at].max(ranking.chances[*at].min(FLOOR)));
+            safe.iter().for_each(|at| taught.chances[*at] = taught.chances[*at].max(FLOOR));
             taught.order.sort_by_key(|at| !safe.contains(at));
             signals_in_use.push((Reason::Learned, bonus));
             ranking = taught;
         }
         Ranking { terms, signals: signals_in_use, ..ranking }
+    }
+
+    /// Words are good at finding the likely tools, and worse at ordering them. So they settle only a first
+    /// message, which gets all its picks: later in a conversation, only the leaders are added.
+    fn can_stop_at(&self, ranking: &Ranking, query: &Query, lexical: &Scores) -> bool {
+        let (leaders, rest) = ranking.order.split_at(self.selector.limits.max_tools.min(self.open.len().div_ceil(8)));
+        query.earlier.is_empty()
+            && leaders.first().is_some_and(|first| lexical[*first] > 0.0)
+            && ranking.chance_of(rest) < SETTLED
     }
 
     fn fused(&self, signals: &[Signal]) -> Scores {

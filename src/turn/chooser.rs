@@ -15,8 +15,9 @@ use crate::upstream::Upstream;
 use crate::wire::{Block, Usage};
 
 const ANSWER_TOKENS: u64 = 50;
-/// Of a larger catalog, the LLM sees the router's likeliest.
-const SHORTLIST: usize = 80;
+/// Of a larger catalog, the LLM sees the router's likeliest: more of them where it is always asked, as
+/// it may then stand in for the embeddings.
+const SHORTLIST: (usize, usize) = (80, 250);
 const SUMMARY_BYTES: usize = 120;
 const MAX_CHOSEN: usize = 8;
 const CACHE_BYTES: u64 = 2 << 20;
@@ -63,7 +64,7 @@ impl Chooser {
             .iter()
             .map(|pick| pick.position)
             .chain(selection.rest.iter().copied())
-            .take(SHORTLIST)
+            .take(if self.always { SHORTLIST.1 } else { SHORTLIST.0 })
             .collect();
         // In the catalog's order, the list is a prefix that the LLM's provider can cache.
         shortlist.sort_unstable();

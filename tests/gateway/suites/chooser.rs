@@ -1,1 +1,112 @@
-//! Tests of chooser.
+//! The LLM as the router's second stage.
+
+use serde_json::Value;
+
+use crate::catalog::{QUESTION, also_omitted, omitted, picked};
+use crate::provider::{Gate, PLAIN, Provider, Step, words};
+use crate::rig::gateway::toolsieve;
+use crate::rig::process::eventually;
+use crate::rig::{Rig, each};
+use crate::suites::eval::{Folder, report};
+use crate::wire::CHAT;
+
+/// A gateway, and the LLM that it asks.
+fn start(flags: &[&str]) -> (Rig, Provider) {
+    let llm = Provider::start(PLAIN);
+    let chooser = ["--mode", "per-turn", "--chooser-url", &llm.url, "--chooser-model", "small"];
+    let patience: &[&str] = if flags.contains(&"--chooser-timeout") { &[] } else { &["--chooser-timeout", "100"] };
+    (Rig::start(PLAIN, &[&chooser, patience, flags].concat()), llm)
+}
+
+fn offered(rig: &Rig, question: &str) -> Vec<String> {
+    rig.client(CHAT).ask(question);
+    rig.provider.last().prompt.offered().into_iter().map(str::to_owned).collect()
+}
+
+fn says(text: &str) -> [Step; 1] {
+    [Step::Emit(vec![words(text)])]
+}
+
+#[test]
+fn names_count_however_they_are_wrapped_and_invented_ones_do_not() {
+    let (rig, llm) = start(&["--model", "none"]);
+    let (weather, lights) = (omitted().name, also_omitted().name);
+    let cases = [
+        ("get_weather_forecast, dim_lights", vec![&weather, &lights]),
+        (
+            "Sure! You will want:\n1. `Get_Weather_Forecast`\n2. **dim\\_lights**.\nAnything else?",
+            vec![&weather, &lights],
+        ),
+        (r#"{"tools": ["dim_lights"]}"#, vec![&lights]),
+        ("应该使用dim_lights这个工具。", vec![&lights]),
+        ("<think>Not get_weather_forecast.</think>dim_lights", vec![&lights]),
+        ("launch_rocket, dim_lights, dim_lights_slowly", vec![&lights]),
+        ("launch_rocket, get_weather", vec![]),
+        ("none", vec![]),
+    ];
+    rig.each(cases.into_iter().enumerate(), |(number, (answer, chosen))| {
+        llm.script(says(answer));
+        let offered = offered(&rig, &format!("{QUESTION} ({number})"));
+        assert_eq!([&weather, &lights].into_iter().filter(|name| offered.contains(name)).collect::<Vec<_>>(), chosen);
+        assert!(offered.contains(&picked().name) && offered.len() <= 15, "{offered:?}");
+    });
+}
+
+#[test]
+fn it_speaks_each_format_with_a_short_prompt_and_its_own_key() {
+    each(["chat", "responses", "anthropic", "gemini"], |format| {
+        let (rig, llm) = start(&["--model", "none", "--chooser-format", format, "--chooser-key", "sk-chooser"]);
+        llm.script(says("dim_lights"));
+        assert!(offered(&rig, QUESTION).contains(&also_omitted().name));
+        let asked = llm.first();
+        assert!(asked.prompt.mentions("- dim_lights: Dim or brighten") && asked.prompt.mentions(QUESTION));
+        assert!(asked.raw.len() < 12_000 && asked.body.to_string().contains(":50"), "{}", asked.body);
+        let headers = format!("{:?}", asked.headers);
+        assert!(headers.contains("sk-chooser") && !headers.contains("sk-test"));
+    });
+}
+
+#[test]
+fn an_answer_is_paid_for_once() {
+    let (rig, llm) = start(&["--model", "none"]);
+    llm.script(says("dim_lights"));
+    assert_eq!(offered(&rig, QUESTION), offered(&rig, QUESTION));
+    assert_eq!(llm.count(), 1);
+}
+
+#[test]
+fn the_local_ranking_stands_after_a_time_out_or_an_error() {
+    let (rig, llm) = start(&["--model", "none", "--chooser-timeout", "0.5"]);
+    let gate = Gate::closed();
+    llm.script([Step::Wait(gate.clone())]);
+    assert!(offered(&rig, QUESTION).contains(&picked().name));
+    eventually("the warning", || rig.gateway.process.log().contains("took over"));
+    gate.open();
+    llm.script([Step::Fail(500, "out of order")]);
+    assert!(offered(&rig, QUESTION).contains(&picked().name));
+}
+
+#[test]
+fn beside_embeddings_it_is_asked_only_when_they_are_unsure() {
+    let (rig, llm) = start(&[]);
+    offered(&rig, QUESTION);
+    assert_eq!(llm.count(), 0);
+    offered(&rig, "Hmm, whatever you think best.");
+    assert_eq!(llm.count(), 1);
+}
+
+#[test]
+fn its_tokens_count_against_the_savings() {
+    let (llm, suite) = (Provider::start(PLAIN), Folder::suite(&[(QUESTION, &["list_invoices"])]));
+    let score = |flags: &[&str]| -> Value {
+        let mut command = toolsieve();
+        command.arg("eval").arg(suite.path()).args(["--model", "none", "--no-baselines"]).args(flags);
+        report(&mut command)["suites"][0]["scores"][0].clone()
+    };
+    let (alone, helped) =
+        (score(&[]), score(&["--chooser-url", &llm.url, "--chooser-model", "small", "--chooser-timeout", "100"]));
+    let paid = helped["chooser_tokens"].as_f64().unwrap();
+    assert!(paid > 500.0 && llm.count() == 1);
+    assert_eq!(helped["tokens"].as_f64().unwrap(), alone["tokens"].as_f64().unwrap() + paid);
+    assert!(helped["bill"]["uncached"].as_f64() > alone["bill"]["uncached"].as_f64());
+}
