@@ -60,14 +60,11 @@ impl Ranking {
     }
 
     pub fn reason(&self, selector: &Selector, tool: usize) -> Reason {
-        let strongest =
-            || self.signals.iter().max_by(|a, b| a.1[tool].total_cmp(&b.1[tool])).map(|(reason, _)| reason.clone());
-        match self.lifted[tool].clone().or_else(strongest) {
-            Some(Reason::Words(_)) | None => match selector.bm25.shared(&self.terms, tool) {
-                words if words.is_empty() => Reason::Context,
-                words => Reason::Words(words),
-            },
-            Some(reason) => reason,
+        let in_favour = self.signals.iter().filter(|(_, scores)| scores[tool] > 0.0);
+        let strongest = in_favour.max_by(|a, b| a.1[tool].total_cmp(&b.1[tool])).map(|(reason, _)| reason.clone());
+        match self.lifted[tool].clone().or(strongest) {
+            Some(Reason::Words(_)) => Reason::Words(selector.bm25.shared(&self.terms, tool)),
+            reason => reason.unwrap_or(Reason::Guess),
         }
     }
 }

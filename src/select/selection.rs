@@ -35,6 +35,8 @@ pub enum Reason {
     Learned,
     /// A language model chose it.
     Chosen,
+    /// Nothing points to it, but there was room.
+    Guess,
 }
 
 #[cfg(feature = "turn")]
@@ -55,6 +57,7 @@ impl Reason {
             Self::Date => "date",
             Self::Learned => "learned",
             Self::Chosen => "chosen",
+            Self::Guess => "guess",
         }
     }
 }
@@ -75,6 +78,7 @@ impl fmt::Display for Reason {
             Self::Date => f.write_str("a relative date in the request"),
             Self::Learned => f.write_str("learned from traffic"),
             Self::Chosen => f.write_str("chosen by the LLM"),
+            Self::Guess => f.write_str("a guess"),
         }
     }
 }

@@ -24,6 +24,8 @@ const TOOLS: &str = r#"[
     {"name": "refund_payment", "description": "Returns a payment to the customer."},
     {"name": "book_flight", "description": "Books a seat on a plane."}]"#;
 const WEIGHTS: &str = "onnx/model_quantized.onnx";
+/// What the hub gives for the settings files that only fastembed reads.
+const SETTINGS: &str = r#"{"model_max_length": 512, "pad_token": "[PAD]"}"#;
 
 /// `route` over the five tools, with a fresh cache unless the model has to come from the user's.
 struct Trial {
@@ -43,7 +45,7 @@ impl Trial {
     }
 
     fn route(&self, hub: &Hub) -> Command {
-        let mut command = self.with_users_cache("Do I need an umbrella?");
+        let mut command = self.with_users_cache("Will it rain?");
         command.env("TOOLSIEVE_CACHE", self.cache.path()).env("HF_ENDPOINT", &hub.url);
         command
     }
@@ -90,7 +92,7 @@ impl Hub {
                 let path = head[0].split(' ').nth(1).unwrap();
                 asked.lock().unwrap().push(path.to_owned());
                 let mut bytes =
-                    std::fs::read(folder.join(path.splitn(6, '/').last().unwrap())).unwrap_or(b"{}".to_vec());
+                    std::fs::read(folder.join(path.splitn(6, '/').last().unwrap())).unwrap_or(SETTINGS.into());
                 let _left =
                     write!(socket, "HTTP/1.1 200 OK\r\ncontent-length: {}\r\nconnection: close\r\n\r\n", bytes.len());
                 match *serving.lock().unwrap() {
@@ -191,7 +193,7 @@ mod fastembed {
     #[test]
     fn it_picks_as_rten_does() {
         let (trial, library) = (Trial::new(), library());
-        for words in ["Do I need an umbrella?", "Reimburse the buyer.", "Get me to Lisbon."] {
+        for words in ["Will it rain?", "Reimburse the buyer.", "Get me to Lisbon."] {
             let mut command = trial.with_users_cache(words);
             let ours = first(command.args(["--runtime", "fastembed"]).env("ORT_DYLIB_PATH", &library));
             assert_eq!(ours, first(&mut trial.with_users_cache(words)));
