@@ -2,7 +2,8 @@
 
 Usage: compare.py LLAMA_SERVER MODEL TOOLSIEVE
 
-Exits 0 if every direct request is refused for its size and every other one yields the right call.
+Exits 0 if every direct request is refused for its size and every other one yields the right call,
+and if the steps of dozen.py work.
 """
 
 import json
@@ -19,6 +20,8 @@ from pathlib import Path
 from typing import Any
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
+
+import dozen
 
 CONTEXT_TOKENS = 4096
 PATIENCE_SECONDS = 600
@@ -162,6 +165,7 @@ def main(llama_server: str, model: str, toolsieve: str) -> None:
     ]
     # Without flash attention a long prompt takes several times as long on a CPU.
     llama += ["--ctx-size", str(CONTEXT_TOKENS), "--flash-attn", "on", "--threads", "1"]
+    llama += ["--temp", "0"]
     with (
         running(llama, f"{server}/health", logs / "server.log"),
         tempfile.TemporaryDirectory() as state,
@@ -183,11 +187,11 @@ def main(llama_server: str, model: str, toolsieve: str) -> None:
                 f"{len(catalog())} tools, a context of {CONTEXT_TOKENS} tokens: {QUESTION!r}"
             )
             results = [compare(route, server, f"http://{address}") for route in ROUTES]
-    sys.exit(
-        0
-        if all(results)
-        else "not every route was refused directly and answered by the gateway"
-    )
+        small_steps_work = dozen.run(toolsieve, server)
+    if not all(results):
+        sys.exit("not every route was refused directly and answered by the gateway")
+    if not small_steps_work:
+        sys.exit("the LLM chose no tool, or eval --live failed")
 
 
 if __name__ == "__main__":
