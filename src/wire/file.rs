@@ -38,8 +38,15 @@ impl ToolsFile {
     }
 
     pub fn load(path: &Path) -> Result<Self> {
-        Self::parse(&read_file(path, ErrorKind::Tools)?)
-            .map_err(|error| Error::new(error.kind(), format!("{}: {error}", path.display())))
+        let file = Self::parse(&read_file(path, ErrorKind::Tools)?)
+            .map_err(|error| Error::new(error.kind(), format!("{}: {error}", path.display())))?;
+        if let (others @ 1.., _) = file.toolset.kept {
+            let (path, all) = (path.display(), others + file.toolset.catalog.len());
+            tracing::warn!(
+                "{path}: {others} of {all} entries are no plain functions by their `type`, and are passed over"
+            );
+        }
+        Ok(file)
     }
 
     /// The document with its tools simplified.
