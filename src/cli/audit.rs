@@ -8,6 +8,7 @@ use clap::Args;
 
 use crate::catalog::Catalog;
 use crate::config::count;
+use crate::cost::{PriceRule, Prices};
 use crate::error::ErrorKind;
 use crate::json::Object;
 use crate::registry::Registry;
@@ -37,12 +38,16 @@ pub(super) struct Audit {
     /// Pick at most this many tools
     #[arg(long, value_name = "N", value_parser = count, default_value_t = Limits::default().max_tools)]
     max_tools: usize,
+    /// A model's prices, by which `auto` decides whether trimming pays; may be repeated
+    #[arg(long, value_name = "RULE", value_delimiter = ';')]
+    price: Vec<PriceRule>,
 }
 
 impl Audit {
     pub fn run(self) -> Result<()> {
         let limits = Limits { max_tools: self.max_tools, ..Limits::default() };
-        let settings = Settings { pins: self.pin.clone(), limits, ..Settings::default() };
+        let settings =
+            Settings { pins: self.pin.clone(), limits, prices: Prices::new(self.price.clone()), ..Settings::default() };
         let audit = super::block_on(async {
             let audit = crate::report::Audit::new(&self.subject().await?, settings).await;
             audit.with_context(|| self.file.display().to_string())

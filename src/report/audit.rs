@@ -172,7 +172,7 @@ impl Audit {
 impl Display for Audit {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         let (all, number) = (self.tokens as f64, |number: usize| count(number as u64));
-        let part = |tokens: f64| share(percent(tokens, all));
+        let part = |tokens: f64| share(percent(tokens, self.tools.iter().map(|item| item.tokens as f64).sum()));
         write!(f, "{}: {} tokens in every request", counted(self.tools.len() as u64, "tool"), number(self.tokens))?;
         match self.other_tokens {
             Some(other) => writeln!(f, ", about {} of this one", share(percent(all, all + other as f64)))?,

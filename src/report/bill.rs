@@ -16,6 +16,8 @@ use crate::wire::Usage;
 
 /// What a model writes to ask for a tool.
 const ASKING_TOKENS: u64 = 40;
+/// The most that a provider's count of the same tools is taken to exceed ours by.
+const MAX_SCALE: f64 = 1.5;
 const OPENINGS: u64 = 100_000;
 
 /// In uncached input tokens of the request's model.
@@ -36,6 +38,9 @@ pub(super) struct Biller {
     prices: Prices,
     /// When each list of tools was last sent, by mode and model. Each mode is judged as traffic of its own.
     sent: Cache<String, Timestamp>,
+    /// By model and catalog, the provider's tokens for each of ours. What we do not count, such as images, only
+    /// ever raises that ratio, so the least is kept.
+    scales: Cache<String, f64>,
     /// The models that have reported writes to their cache.
     writers: HashSet<String>,
 }
@@ -45,6 +50,8 @@ struct Case<'a> {
     record: &'a Record,
     layout: &'a Layout,
     price: Price,
+    /// The provider's tokens for each of ours.
+    scale: f64,
     caches: bool,
     writes: bool,
     /// Whether the cache would hold the client's tools, and whether it would hold ours.
@@ -54,7 +61,7 @@ struct Case<'a> {
 
 impl Biller {
     pub fn new(prices: Prices) -> Self {
-        Self { prices, sent: Cache::new(OPENINGS), writers: HashSet::new() }
+        Self { prices, sent: Cache::new(OPENINGS), scales: Cache::new(OPENINGS), writers: HashSet::new() }
     }
 
     /// `None` for a request that cost nothing that we know of.
@@ -78,6 +85,7 @@ impl Biller {
             last.is_some_and(|last| record.time.duration_since(last).unsigned_abs() < price.lifetime)
         };
         let case = Case {
+            scale: self.scale(record, layout),
             caches: layout.caches && record.usage.first().is_none_or(|usage| usage.cached.is_some()),
             writes: self.writers.contains(&record.model),
             holds_theirs: holds(&layout.catalog),
@@ -97,6 +105,24 @@ impl Biller {
                 * own.input.zip(price.input.filter(|input| *input > 0.0)).map_or(1.0, |(own, main)| own / main)
         });
         Some(Bill { sieved: bill.sieved + chooser, hidden: bill.hidden + chooser, rate, ..bill })
+    }
+
+    fn scale(&self, record: &Record, layout: &Layout) -> f64 {
+        let Some(usage) = record.usage.last() else { return 1.0 };
+        let sent = if record.is_shadow() { record.tokens.before } else { record.tokens.after };
+        let ratio = usage.input as f64 / (sent as f64 + layout.rest as f64).max(1.0);
+        // A provider's own preamble weighs on a trimmed request, and would be multiplied into the whole catalog.
+        if !record.is_shadow() {
+            return ratio.min(1.0);
+        }
+        let key = format!("{} {}", record.model, layout.catalog);
+        let known = self.scales.get(&key);
+        if sent < layout.rest {
+            return known.unwrap_or(1.0).min(ratio);
+        }
+        let scale = ratio.min(known.unwrap_or(MAX_SCALE));
+        self.scales.insert(key, scale);
+        scale
     }
 }
 
@@ -168,10 +194,9 @@ impl Case<'_> {
     }
 
     /// Of a prompt that the provider counted as `input` and whose tools we counted as `sent`: the tokens besides
-    /// the tools, and those of the `other` tools. Some providers render tools more briefly than their JSON.
+    /// the tools, and those of the `other` tools.
     fn swap(&self, input: u64, sent: usize, other: usize) -> (u64, u64) {
-        let scale = (input as f64 / (sent as f64 + self.layout.rest as f64).max(1.0)).min(1.0);
-        (input.saturating_sub((scale * sent as f64) as u64), (scale * other as f64) as u64)
+        (input.saturating_sub((self.scale * sent as f64) as u64), (self.scale * other as f64) as u64)
     }
 
     /// The cost of a call that was not made, with the output of `like`.

@@ -82,8 +82,9 @@ impl Engine {
         missed.sort_unstable();
         missed.dedup();
         if let Some(usage) = record.usage.last() {
-            let tokens = plan.tokens();
-            let input = usage.input.saturating_sub(tokens.before.saturating_sub(tokens.after) as u64);
+            // In proportion: providers count otherwise than we do, and a difference would keep all of that.
+            let (tokens, rest) = (plan.tokens(), plan.layout().rest);
+            let input = (usage.input as f64 * (tokens.after + rest) as f64 / (tokens.before + rest) as f64) as u64;
             plan.observe(&Usage { input, ..*usage });
         }
         plan.admit(&missed, true);
