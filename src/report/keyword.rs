@@ -69,10 +69,11 @@ pub(super) fn suggest(tool: &str, turns: &[Turn]) -> Option<Keyword> {
     for word in others.iter().flat_map(|turn| &turn.words) {
         counts.get_mut(word.as_str()).into_iter().for_each(|(_, idle)| *idle += 1);
     }
+    let name = tool.to_lowercase();
     let telling =
         counts.into_iter().filter(|(word, (_, idle))| idle * RARITY <= others.len() && !terms(word).is_empty());
-    let (word, (fixes, _)) =
-        telling.min_by_key(|(word, (fixes, idle))| (Reverse(*fixes), *idle, Reverse(word.len())))?;
+    let (word, (fixes, _)) = telling
+        .min_by_key(|(word, (fixes, idle))| (Reverse(*fixes), *idle, !name.contains(word), Reverse(word.len())))?;
     let example = head(&misses.iter().find(|turn| turn.words.contains(word))?.text, EXAMPLE_BYTES).to_owned();
     Some(Keyword { word: word.to_owned(), fixes, of: misses.len(), example })
 }

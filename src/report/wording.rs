@@ -128,25 +128,28 @@ impl Report {
         Table::new("Over time", columns, rows)
     }
 
-    pub(super) fn most_missed(&self) -> Table {
-        let row = |tool: &Missed| {
-            let (keyword, example) = tool.keyword.as_ref().map_or_else(Default::default, |keyword| {
-                let example = keyword.example.split_whitespace().collect::<Vec<_>>().join(" ");
-                (format!("{} ({} of {})", keyword.word, keyword.fixes, keyword.of), example)
-            });
+    pub(super) fn most_missed(&self) -> [Table; 2] {
+        let pin = |tool: &Missed| {
             let pin = format!("--pin={}", quoted(&tool.pin));
-            [tool.name.clone(), count(tool.missed), count(tool.calls), pin, count(tool.pin_tokens), keyword, example]
+            [tool.name.clone(), count(tool.missed), count(tool.calls), pin, count(tool.pin_tokens)]
         };
-        let [missed, calls, tokens] = ["missed", "calls", "its tokens"].map(Figure);
-        let columns = [Code("tool"), missed, calls, Code("pin"), tokens, Code("or keyword"), Text("as in")];
-        let mut table = Table::new("Most missed tools", columns, self.missed.iter().map(row));
-        if self.missed.iter().any(|tool| tool.keyword.is_some()) {
-            return table
-                .noting("A pin sends the tool with every request; a keyword in the registry, only with the word.");
-        }
-        table.columns.truncate(5);
-        table.rows.iter_mut().for_each(|row| row.truncate(5));
-        table.noting("A pin sends the tool with every request. With --log-prompts, keywords are suggested too.")
+        let keyword = |tool: &Missed| {
+            let keyword = tool.keyword.as_ref()?;
+            let example = keyword.example.split_whitespace().collect::<Vec<_>>().join(" ");
+            Some([tool.name.clone(), keyword.word.clone(), format!("{} of {}", keyword.fixes, keyword.of), example])
+        };
+        let keywords = Table::new(
+            "Keywords that would fix misses",
+            [Code("tool"), Code("keyword"), Figure("fixes"), Text("as in")],
+            self.missed.iter().filter_map(keyword),
+        );
+        let hint = if keywords.rows.is_empty() { " With --log-prompts, keywords are suggested too." } else { "" };
+        let columns = [Code("tool"), Figure("missed"), Figure("calls"), Code("fix"), Figure("tokens")];
+        [
+            Table::new("Most missed tools", columns, self.missed.iter().map(pin))
+                .noting(format!("A pin adds the tool's tokens to every request.{hint}")),
+            keywords.noting("A keyword in the registry sends the tool only where the user writes that word."),
+        ]
     }
 
     pub(super) fn costliest(&self) -> [Table; 3] {
@@ -202,7 +205,7 @@ impl Display for Report {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         writeln!(f, "{}", self.scope())?;
         self.modes.iter().try_for_each(|mode| write!(f, "\n{}", Headline::new(mode)))?;
-        let tables = [self.by_model(), self.over_time(), self.most_missed()].into_iter().chain(self.costliest());
+        let tables = [self.by_model(), self.over_time()].into_iter().chain(self.most_missed()).chain(self.costliest());
         tables.map(|table| table.top(TERMINAL_ROWS)).chain(self.exceptions()).try_for_each(|table| table.fmt(f))?;
         writeln!(f, "\n{METHOD}")
     }

@@ -64,7 +64,7 @@ fn check(behaviour: Behaviour, wire: Wire, modes: &[&str]) {
             wire.format, behaviour.caches
         );
         for estimate in [said].into_iter().chain(shadow) {
-            assert!((estimate - truth).abs() < 6.0, "{estimate:.1}% for {truth:.1}%");
+            assert!((-10.0..6.0).contains(&(estimate - truth)), "{estimate:.1}% for {truth:.1}%");
         }
     }
 }

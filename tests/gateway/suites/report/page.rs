@@ -73,10 +73,9 @@ fn the_page_is_legible_in_light_dark_and_narrow_and_runs_nothing() {
     let seen: Vec<Value> = serde_json::from_str(&url.query_pairs().next().unwrap().0).unwrap();
 
     assert_eq!(seen.iter().map(|frame| &frame["dark"]).collect::<Vec<_>>(), [false, true, false]);
-    assert_eq!(seen[0]["scrolling"], 0, "a wide page shows its tables whole");
     for frame in seen {
         assert!(frame["contrast"].as_f64().unwrap() >= 4.5, "{}", frame["contrast"]);
-        assert_eq!([&frame["overflow"], &frame["foreign"]], [0, 0]);
+        assert_eq!([&frame["overflow"], &frame["scrolling"], &frame["foreign"]], [0, 0, 0]);
         assert_eq!([&frame["bars"], &frame["title"]], ["gain,loss,shadow", "toolsieve report"]);
         let name = NAME.replace('\u{1b}', "\\u{1b}");
         assert_holds(
