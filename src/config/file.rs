@@ -28,7 +28,7 @@ pub(super) fn read(path: &Path, settings: &[Arg]) -> Result<Values> {
     for (key, value) in table {
         let (offset, flag) = (key.span().start, key.get_ref().trim().to_lowercase().replace('_', "-"));
         if flag == "version" {
-            (value.as_integer() == Some(VERSION))
+            (value.as_integer().or_else(|| value.as_str()?.trim().parse().ok()) == Some(VERSION))
                 .then_some(())
                 .ok_or_else(|| at(offset, format!("this toolsieve reads version {VERSION}")))?;
             continue;

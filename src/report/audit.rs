@@ -40,6 +40,8 @@ pub(crate) struct Audit {
     version: u32,
     format: &'static str,
     tokens: usize,
+    /// Built-in, custom and deferred tools, which every mode keeps. `tokens` includes theirs.
+    kept_entries: usize,
     /// An estimate of the system prompt and the messages, where the file is a request.
     other_tokens: Option<usize>,
     modes: Vec<Sent>,
@@ -159,6 +161,7 @@ impl Audit {
             version: VERSION,
             format: subject.format.name(),
             tokens: toolset.tokens,
+            kept_entries: toolset.kept.0,
             other_tokens: first.layout.as_ref().filter(|_| subject.catalog.is_none()).map(|layout| layout.rest),
             modes,
             servers: servers
@@ -177,6 +180,10 @@ impl Display for Audit {
         match self.other_tokens {
             Some(other) => writeln!(f, ", about {} of this one", share(percent(all, all + other as f64)))?,
             None => writeln!(f)?,
+        }
+        if self.kept_entries > 0 {
+            let kept = counted(self.kept_entries as u64, "more tool");
+            writeln!(f, "That includes {kept} of the built-in, custom or deferred kind, which every mode keeps.")?;
         }
         let sent = |Sent { mode, tools, tokens, saved_percent, reason }: &Sent| {
             [
