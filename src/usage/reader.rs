@@ -22,12 +22,7 @@ pub(crate) struct Log {
 }
 
 impl Log {
-    /// Reads one file, or all those of a log's folder.
-    pub fn read(path: &Path) -> Result<Self> {
-        Self::read_since(path, Timestamp::UNIX_EPOCH)
-    }
-
-    /// The same for the requests from `since` on.
+    /// Reads one file, or all those of a log's folder, and keeps the requests from `since` on.
     pub fn read_since(path: &Path, since: Timestamp) -> Result<Self> {
         let unreadable =
             |path: &Path, error| Error::new(ErrorKind::Store, format!("cannot read {}: {error}", path.display()));

@@ -1,6 +1,7 @@
 """One call with each official SDK, which finds its base URL in the environment."""
 
 import os
+from typing import Any
 
 from anthropic import Anthropic
 from google.genai import Client, types
@@ -8,21 +9,19 @@ from openai import OpenAI
 from task import API_KEY, Task
 
 
+def definitions(task: Task, schema_key: str) -> list[Any]:
+    return [
+        {"name": tool.name, "description": tool.description, schema_key: tool.schema}
+        for tool in task.tools
+    ]
+
+
 def with_openai(task: Task) -> str | None:
+    functions = definitions(task, "parameters")
     completion = OpenAI(api_key=API_KEY, max_retries=0).chat.completions.create(
         model="gpt-5.6",
         messages=[{"role": "user", "content": task.question}],
-        tools=[
-            {
-                "type": "function",
-                "function": {
-                    "name": tool.name,
-                    "description": tool.description,
-                    "parameters": tool.schema,
-                },
-            }
-            for tool in task.tools
-        ],
+        tools=[{"type": "function", "function": one} for one in functions],
     )
     calls = completion.choices[0].message.tool_calls or []
     return next(call.function.name for call in calls if call.type == "function")
@@ -33,27 +32,13 @@ def with_anthropic(task: Task) -> str | None:
         model="claude-sonnet-4-6",
         max_tokens=1024,
         messages=[{"role": "user", "content": task.question}],
-        tools=[
-            {
-                "name": tool.name,
-                "description": tool.description,
-                "input_schema": tool.schema,
-            }
-            for tool in task.tools
-        ],
+        tools=definitions(task, "input_schema"),
     )
     return next(block.name for block in message.content if block.type == "tool_use")
 
 
 def with_google(task: Task) -> str | None:
-    functions = [
-        types.FunctionDeclaration(
-            name=tool.name,
-            description=tool.description,
-            parameters_json_schema=tool.schema,
-        )
-        for tool in task.tools
-    ]
+    functions = definitions(task, "parameters_json_schema")
     client = Client(vertexai=False, api_key=API_KEY)
     response = client.models.generate_content(
         model="gemini-3-pro",
