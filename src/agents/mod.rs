@@ -40,12 +40,13 @@ pub use options::Options;
 use crate::error::{Error, ErrorKind, Result};
 use crate::provider::Provider;
 use crate::registry::Registry;
+use crate::select::Pick;
 use crate::turn::{Engine, agents_for};
 use crate::wire::Draft;
 use shift::Shift;
 use tools::Toolbox;
 
-/// A ranked pick opens its agent's conversation from this chance on. The agent can ask for the rest.
+/// An agent starts with the picks that have this share of its likeliest one's chance. It can ask for the rest.
 const WORTH_GIVING: f32 = 0.1;
 
 /// Routes messages to a registry's agents. Build it once and share it between conversations.
@@ -112,27 +113,20 @@ impl Supervisor {
         let named = self.addressee(options)?;
         let catalog = self.registry.catalog();
         let selection = self.engine.explain(&catalog, &conversation.recent_with(message)).await?.selection;
-        let picks = || selection.picks().iter();
-        // Of several that answered the last message, the one that this message is nearest to.
-        let mut owners = picks().filter_map(|pick| pick.tool().agent());
-        let current = owners.find(|owner| conversation.agents().any(|agent| agent == *owner));
-        let mut agents = match named {
-            Some(named) => vec![named],
-            None => agents_for(&selection, current.or(conversation.agents().next())),
-        };
+        let mut agents = named.map_or_else(|| agents_for(&selection, conversation.agents()), |named| vec![named]);
         if agents.is_empty() {
             agents.extend(self.registry.agents().next());
         }
         let assignment = |agent: Option<&str>| {
-            let tools = picks().filter(|pick| pick.confidence() >= WORTH_GIVING).map(|pick| pick.tool());
-            let usable = tools.filter(|tool| tools::may_run(tool, agent, options.planning));
-            Assignment { agent: agent.map(str::to_owned), tools: usable.map(|tool| tool.name().to_owned()).collect() }
+            let picks = || selection.picks().iter().filter(|pick| tools::may_run(pick.tool(), agent, options.planning));
+            let floor = WORTH_GIVING * picks().map(Pick::confidence).fold(0.0, f32::max);
+            let tools = picks().filter(|pick| pick.confidence() >= floor).map(|pick| pick.tool().name().to_owned());
+            Assignment { agent: agent.map(str::to_owned), tools: tools.collect() }
         };
-        Ok(if agents.is_empty() {
-            vec![assignment(None)]
-        } else {
-            agents.into_iter().map(Some).map(assignment).collect()
-        })
+        if agents.is_empty() {
+            return Ok(vec![assignment(None)]);
+        }
+        Ok(agents.into_iter().map(Some).map(assignment).collect())
     }
 
     fn addressee(&self, options: &Options) -> Result<Option<&str>> {

@@ -43,13 +43,14 @@ pub struct Section {
     pub(crate) chat: ChatPosition,
     pub(crate) desk: DeskPosition,
     pub(crate) order: i32,
+    pub(crate) is_slot: bool,
 }
 
 impl Section {
     /// A section of the system prompt, with order 0.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
         let (images, chat, desk, order) = Default::default();
-        Self { name: name.into(), text: text.into(), images, chat, desk, order }
+        Self { name: name.into(), text: text.into(), images, chat, desk, order, is_slot: false }
     }
 
     /// Puts it elsewhere in a chat.

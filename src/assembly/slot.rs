@@ -210,7 +210,8 @@ impl PromptSlot {
         if text.trim().is_empty() && images.is_empty() {
             return Ok(None);
         }
-        let section = Section::new(format!("tool {tool}"), text);
+        let mut section = Section::new(format!("tool {tool}"), text);
+        section.is_slot = true;
         let placed = section.in_chat(self.chat.unwrap_or_default()).on_desk(self.desk.unwrap_or_default());
         Ok(Some(images.into_iter().fold(placed, Section::with_image)))
     }

@@ -41,7 +41,12 @@ pub(crate) struct Connection {
 impl Connection {
     pub async fn open(server: &McpServer) -> Result<Self, String> {
         let opening = async {
-            let service = start(server).await?;
+            // Not `ClientLifecycleMode::Auto`: a server that is slow to start would get both openings.
+            let stateless = ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] };
+            let service = match start(server, ClientLifecycleMode::Initialize).await {
+                Ok(service) => service,
+                Err(cause) => start(server, stateless).await.map_err(|_| cause)?,
+            };
             let listed = service.list_all_tools().await.map_err(|error| describe(&error))?;
             let tools = listed.iter().map(tool_of).collect();
             Ok(Self { peer: service.peer().clone(), service: Mutex::new(Some(service)), tools })
@@ -66,12 +71,9 @@ impl Connection {
     }
 }
 
-async fn start(server: &McpServer) -> Result<Service, String> {
-    let client = ClientConfig::new(Default::default(), Implementation::new("toolsieve", env!("CARGO_PKG_VERSION")));
-    let lifecycle = ClientLifecycleMode::Auto {
-        preferred_versions: vec![ProtocolVersion::LATEST],
-        legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
-    };
+async fn start(server: &McpServer, lifecycle: ClientLifecycleMode) -> Result<Service, String> {
+    let client = ClientConfig::new(Default::default(), Implementation::new("toolsieve", env!("CARGO_PKG_VERSION")))
+        .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE);
     match server.transport()? {
         Transport::Http(config) => {
             let transport = StreamableHttpClientTransport::from_config(*config);

@@ -40,11 +40,13 @@ impl RegistryBuilder {
         if members.is_empty() {
             return mistakes.add(&root.origin, "the file declares nothing");
         }
-        let [version, model, max_tools, plan_prompt, agents, tools, import, mcp_servers, servers] =
-            root.fields(KEYS, false, mistakes);
+        // First, because a later version's keys are no mistakes.
+        let [version] = root.fields(["version"], true, &mut Mistakes::default());
         if let Some(version) = version.filter(|version| version.count(mistakes).is_some_and(|count| count != VERSION)) {
             return mistakes.add(&version.origin, format!("this toolsieve reads registries of version {VERSION}"));
         }
+        let [_, model, max_tools, plan_prompt, agents, tools, import, mcp_servers, servers] =
+            root.fields(KEYS, false, mistakes);
         for list in [mcp_servers, servers].into_iter().flatten() {
             registry.servers.extend(servers::read(list, path, mistakes));
         }

@@ -2,36 +2,42 @@
 
 use crate::select::{Pick, Reason, Selection};
 
-/// A ranked pick calls its agent in from this chance on, and takes a conversation from another from `SURE`.
+/// With no conversation under way, an agent is called in from this chance on.
 const LIKELY: f32 = 0.25;
-const SURE: f32 = 0.6;
+/// To take a conversation over it needs this chance, and a better one than the agent that has it. That
+/// is more than it seems, because the earlier messages count too, and speak for that agent.
+const SURE: f32 = 0.4;
+/// A ranked pick's chance is among the tools that no rule has picked, so beside such a pick it must be high.
+const BESIDE_A_RULE: f32 = 0.7;
 
 /// The agents for a message, the likeliest first. It stays with `current` unless the router is sure of another.
-pub(crate) fn agents_for<'a>(selection: &'a Selection, current: Option<&'a str>) -> Vec<&'a str> {
+pub(crate) fn agents_for<'a>(selection: &'a Selection, current: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
+    let current: Vec<&str> = current.into_iter().collect();
     let asked_for = |pick: &&Pick| !matches!(pick.reason, Reason::Pinned | Reason::Structural | Reason::Called);
-    let owned: Vec<(&str, f32)> = selection
-        .picks
-        .iter()
-        .filter(asked_for)
-        .filter_map(|pick| Some((pick.tool.agent()?, pick.confidence)))
-        .collect();
-    // A ranked pick's chance is among the tools that no rule has picked, and says little once one has.
-    let by_rule = owned.iter().any(|(_, confidence)| *confidence >= 1.0);
-    let needed = if by_rule {
-        1.0
-    } else if current.is_some() {
-        SURE
-    } else {
-        LIKELY
-    };
-    let mut agents = Vec::new();
-    for (agent, _) in owned.iter().filter(|(_, confidence)| *confidence >= needed) {
-        if !agents.contains(agent) {
-            agents.push(*agent);
+    let picks = || selection.picks.iter().filter(asked_for);
+    let by_rule = picks().any(|pick| pick.confidence >= 1.0);
+    let mut chances: Vec<(&str, f32)> = Vec::new();
+    for pick in picks().filter(|pick| !by_rule || pick.confidence >= BESIDE_A_RULE) {
+        let Some(owner) = pick.tool.agent() else { continue };
+        match chances.iter_mut().find(|(agent, _)| *agent == owner) {
+            Some((_, chance)) => *chance += pick.confidence,
+            None => chances.push((owner, pick.confidence)),
         }
     }
-    if agents.is_empty() {
-        agents.extend(current.or(owned.first().map(|(agent, _)| *agent)));
+    if !by_rule {
+        chances.sort_by(|a, b| b.1.total_cmp(&a.1));
     }
-    agents
+    let ranked_holder = chances.iter().copied().find(|(agent, _)| current.contains(agent));
+    let holder = ranked_holder.or(current.first().map(|agent| (*agent, 0.0)));
+    let needed = match holder {
+        Some((_, held)) if !by_rule => SURE.max(held.next_up()),
+        _ => LIKELY,
+    };
+    let called_in: Vec<&str> =
+        chances.iter().filter(|(_, chance)| *chance >= needed).map(|(agent, _)| *agent).collect();
+    if !called_in.is_empty() {
+        return called_in;
+    }
+    let owner_of_any = || selection.picks.iter().find_map(|pick| pick.tool.agent());
+    holder.or(chances.first().copied()).map(|(agent, _)| agent).or_else(owner_of_any).into_iter().collect()
 }

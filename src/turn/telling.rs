@@ -148,10 +148,13 @@ impl Plan {
         // Until the provider has seen the user's message, there is room on both sides of it.
         let is_unseen = self.case.is_user_turn() || self.opens && !(self.case.signs() && self.case.has_reasoning());
         let has_room = !self.sent && is_unseen && self.history.input_at.is_some();
+        // In the tool loop of a stored conversation, a slot is rendered without the user's words.
+        let is_blind = self.request.view.previous.is_some() && self.case.context(None).input().is_empty();
         let (mut around_input, mut at_end, mut changes) = ([Vec::new(), Vec::new()], Vec::new(), BTreeMap::new());
         for section in sections {
             let (now, before) = (told_of(section), standing.remove(section.name()));
-            if before.as_ref() != Some(&now) {
+            let is_guess = is_blind && before.is_some() && section.is_slot;
+            if before.as_ref() != Some(&now) && !is_guess {
                 let place = match chat_position(section) {
                     ChatPosition::BeforeInput if has_room => &mut around_input[0],
                     ChatPosition::AfterInput if has_room => &mut around_input[1],
