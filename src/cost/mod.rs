@@ -9,13 +9,12 @@ mod prices;
 pub(crate) use outlook::{Expectation, Outlook};
 pub(crate) use prices::{Price, PriceRule, Prices};
 
-/// A typical conversation: its requests, the tokens that each adds and writes, the tools that it needs
-/// beyond the first picks, and how often it has to ask.
-const REQUESTS: f64 = 10.0;
+/// A typical request: the tokens that it adds and writes, the tools that it needs beyond the first picks,
+/// and how often it has to ask.
 const GROWTH: f64 = 100.0;
 const OUTPUT: f64 = 40.0;
-const LATE_TOOLS: f64 = 5.0;
-const REROUTES: f64 = 0.5;
+const LATE_TOOLS: f64 = 0.5;
+const REROUTES: f64 = 0.05;
 /// The first picks that are likely enough to be given at the end of a bare opening.
 const LIKELY_PICKS: f64 = 3.0;
 
@@ -41,6 +40,8 @@ pub(crate) struct Situation {
     pub mean_tool: f64,
     pub system: f64,
     pub history: f64,
+    /// How many requests it is likely to have.
+    pub requests: f64,
     /// Other conversations start with the same tools and system prompt.
     pub shared: bool,
     /// The provider may have this conversation in its cache as the client wrote it.
@@ -73,8 +74,10 @@ impl Situation {
     }
 
     fn cost(&self, choice: Choice, price: &Price) -> f64 {
-        let prefix = self.prefix(choice);
-        let price = if prefix + self.history + GROWTH * REQUESTS < price.minimum as f64 {
+        let (prefix, requests) = (self.prefix(choice), self.requests);
+        // What is added on the way is there for half of the requests.
+        let later = (requests + 1.0) / 2.0;
+        let price = if prefix + self.history + GROWTH * requests < price.minimum as f64 {
             price.without_cache()
         } else {
             *price
@@ -84,17 +87,17 @@ impl Situation {
         };
         let resumed = if choice == Choice::Untouched && self.under_way { 0.5 } else { 0.0 };
         let hit = if self.shared && choice != Choice::Picks { 1.0 } else { resumed };
-        let talk = held(self.history, REQUESTS, resumed)
-            + held(GROWTH * REQUESTS, REQUESTS / 2.0, 0.0)
-            + OUTPUT * REQUESTS * price.output;
-        let late = held(LATE_TOOLS * self.mean_tool, REQUESTS / 2.0, 0.0)
-            + REROUTES * ((prefix + self.history) * price.read + OUTPUT * price.output);
+        let talk = held(self.history, requests, resumed)
+            + held(GROWTH * requests, later, 0.0)
+            + OUTPUT * requests * price.output;
+        let late = held(LATE_TOOLS * requests * self.mean_tool, later, 0.0)
+            + REROUTES * requests * ((prefix + self.history) * price.read + OUTPUT * price.output);
         let recovery = match choice {
             Choice::Untouched | Choice::Everything => 0.0,
             Choice::Picks => late,
-            Choice::Bare => late + held(LIKELY_PICKS * self.mean_tool, REQUESTS, 0.0),
+            Choice::Bare => late + held(LIKELY_PICKS * self.mean_tool, requests, 0.0),
         };
-        held(prefix, REQUESTS, hit) + talk + recovery
+        held(prefix, requests, hit) + talk + recovery
     }
 
     /// The opening with the most native calls that costs at most `premium` more than the cheapest, as a

@@ -1,5 +1,8 @@
-//! What the hits that a provider reports say of its cache.
+//! What the hits that a provider reports say of its cache, and how long conversations last.
 
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU8, AtomicU32};
 use std::time::{Duration, Instant};
 
 use blake3::Hash;
@@ -12,14 +15,23 @@ use crate::wire::Usage;
 const MISSES: u8 = 2;
 /// How long a shared opening that found no hit is not tried again.
 const DOUBT: Duration = Duration::from_secs(3600);
+/// What is assumed before any traffic: so many requests, in so many conversations.
+const PRIOR: (f64, f64) = (10.0, 1.0);
 /// Of some hundred bytes each.
 const KEYS: u64 = 20_000;
 
 pub(crate) struct Outlook {
     /// By tenant and model.
-    misses: Cache<Hash, u8>,
+    habits: Cache<Hash, Arc<Habit>>,
     /// By tenant, model, catalog and system prompt.
     prefixes: Cache<Hash, Prefix>,
+}
+
+#[derive(Default)]
+struct Habit {
+    misses: AtomicU8,
+    requests: AtomicU32,
+    conversations: AtomicU32,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -41,27 +53,38 @@ pub(crate) struct Expectation {
 
 impl Default for Outlook {
     fn default() -> Self {
-        Self { misses: Cache::builder().max_capacity(KEYS).time_to_live(DOUBT).build(), prefixes: Cache::new(KEYS) }
+        Self { habits: Cache::builder().max_capacity(KEYS).time_to_live(DOUBT).build(), prefixes: Cache::new(KEYS) }
     }
 }
 
 impl Outlook {
     /// Until shown otherwise, a provider is taken to cache.
     pub fn caches(&self, model: Hash) -> bool {
-        self.misses.get(&model).is_none_or(|misses| misses < MISSES)
+        self.habits.get(&model).is_none_or(|habit| habit.misses.load(Relaxed) < MISSES)
+    }
+
+    /// The mean length of a conversation, in requests.
+    pub fn requests(&self, model: Hash) -> f64 {
+        let habit = self.habits.get(&model).unwrap_or_default();
+        let [requests, conversations] = [&habit.requests, &habit.conversations].map(|count| count.load(Relaxed));
+        (PRIOR.0 + f64::from(requests)) / (PRIOR.1 + f64::from(conversations))
+    }
+
+    pub fn count(&self, model: Hash, opens: bool) {
+        let habit = self.habits.get_with(model, Arc::default);
+        habit.requests.fetch_add(1, Relaxed);
+        habit.conversations.fetch_add(u32::from(opens), Relaxed);
     }
 
     /// `due` says that the request extended one that the cache should hold.
     pub fn observe(&self, model: Hash, usage: &Usage, due: bool) {
-        let before = self.misses.get(&model).unwrap_or(0);
+        let habit = self.habits.get_with(model, Arc::default);
         let misses = match usage.cached {
             None => MISSES,
-            Some(0) if usage.written == 0 => (before + u8::from(due)).min(MISSES),
+            Some(0) if usage.written == 0 => (habit.misses.load(Relaxed) + u8::from(due)).min(MISSES),
             Some(_) => 0,
         };
-        if misses != before {
-            self.misses.insert(model, misses);
-        }
+        habit.misses.store(misses, Relaxed);
     }
 
     /// Whether conversations that start alike come often enough to share an opening.

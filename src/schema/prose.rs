@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
+use http::StatusCode;
 use regex::{Captures, Regex};
 
 use crate::json::{Json, Object};
@@ -18,8 +19,8 @@ macro_rules! pattern {
 pattern!(ENGLISH_FILLER = r"(?i)(^|[.!?]\s+)(?:"
     r"(?:this|the) (?:parameter|param|field|argument|property) (?:is used to (?:specify|indicate|set|define)"
     r"|specifies|indicates|represents|defines|denotes|contains|holds)"
-    r"|use this (?:parameter|field|argument) to (?:specify|set)|(?:is )?used to specify|specifies"
-    r"|this (?:tool|function) (?:is used to|can be used to|allows you to|lets you)"
+    r"|use this (?:parameter|param|field|argument|tool|command) to(?: specify| set)?|(?:is )?used to specify|specifies|represents"
+    r"|this (?:tool|function|endpoint) (?:is used to|can be used to|allows you to|lets you|will)|(?:please )?note that"
     r") (\S+)");
 pattern!(CHINESE_FILLER = r"(^|[，,。；;：:]\s*)(?:"
     r"(?:该|此|本|这个)(?:参数|字段)(?:是)?(?:用于|用来)?(?:表示|指定|代表|设置)(?:的是)?"
@@ -36,7 +37,15 @@ pattern!(LIST_GLUE = r#"(?i)^(?:[\s,，、/|:：'"`“”‘’\[\]{}]|must|shou
 pattern!(DEFAULT = r"(?i)(^|\s*[(（]|[,，;；.。]\s*)"
     r"(?:(?:the )?default(?: value)?(?: is|s to|\s*[:=])?|默认值?[为是:：]?)\s*"
     r"((?:[^\s,，;；.。()（）]|\.[^\s,，;；.。()（）])+)([)）]|[.。]?$|\.\s|。)");
-pattern!(SPARE_SPACE = r"[ \t\r]+\n|\n{3,}");
+// A model cannot follow a link; an image or a bare address may be the point.
+pattern!(LINK = r"(^|[\s(])\[([^\[\]]+)\]\((?:https?://|ref:|doc:)[^()\s]+\)");
+// Generators from OpenAPI list each error's status with nothing but its standard name.
+pattern!(STATUS = r"(?m)\n([45]\d\d): *([^\n]*)$");
+pattern!(NO_STATUSES = r"(?i)\s+Error Responses:$");
+pattern!(OPENING = r"^(?:(?:(?:The|An?) )?(?:[Aa]rray|[Ll]ist) of (?<array>[a-z]+)"
+    r"|(?:Whether (?:or not )?to|Determines (?:if|whether),?|(?:If|When) (?:set to )?true,?|Set to true (?:to|for)) (?<boolean>[a-z]+)"
+    r"|(?:The|An?) (?<article>[a-z]{3,}|ID\b|URL\b)|If (?:provided|specified|supplied), (?<given>[a-z]+))");
+pattern!(SPARE_SPACE = r"[ \t\r]+(\n)|(\n\n)\n+|([.!?] ) +");
 
 const ARTICLES: [&str; 6] = ["the", "a", "an", "of", "parameter", "value"];
 /// Descriptions that are a common parameter's name in other words.
@@ -55,13 +64,13 @@ const SYNONYMS: [(&str, &[&str]); 10] = [
 
 /// A tool's own description. It is never emptied, since some providers require one.
 pub(crate) fn tool_description(text: &str) -> String {
-    let short = settle(text, drop_filler);
+    let short = settle(text, |text| drop_statuses(&drop_filler(text)));
     if short.is_empty() { text.to_owned() } else { short }
 }
 
 /// The description of the subschema `node`; empty where nothing is left to say.
 pub(super) fn parameter_description(text: &str, name: Option<&str>, node: &Object) -> String {
-    let short = settle(text, |text| drop_enum(&drop_default(&drop_filler(text), node), node));
+    let short = settle(text, |text| drop_enum(&drop_default(&drop_opening(&drop_filler(text), node), node), node));
     if name.is_some_and(|name| repeats_name(&short, name)) { String::new() } else { short }
 }
 
@@ -75,9 +84,7 @@ fn settle(text: &str, shorten: impl Fn(&str) -> String) -> String {
     const MAX_PASSES: usize = 8;
     let mut text = text.to_owned();
     for _ in 0..MAX_PASSES {
-        let spaced =
-            SPARE_SPACE.replace_all(text.trim(), |run: &Captures| if run[0].starts_with('\n') { "\n\n" } else { "\n" });
-        let next = shorten(&spaced);
+        let next = shorten(&SPARE_SPACE.replace_all(text.trim(), "$1$2$3"));
         if next == text {
             break;
         }
@@ -95,10 +102,34 @@ fn drop_filler(text: &str) -> String {
         }
     });
     let text = CHINESE_FILLER.replace_all(&text, "$1");
+    let text = LINK.replace_all(&text, "$1$2");
     match CHINESE_ECHO.captures(&text) {
         Some(clauses) if clauses[1].contains(&clauses[2]) => clauses[1].to_owned(),
         _ => text.into_owned(),
     }
+}
+
+/// Drops first words that the parameter's being there, or its type, says already.
+fn drop_opening(text: &str, node: &Object) -> String {
+    let kept = OPENING.captures(text).and_then(|found| {
+        let typed = ["boolean", "array"].into_iter().filter(|kind| node.is("type", kind));
+        ["article", "given"].into_iter().chain(typed).find_map(|group| found.name(group))
+    });
+    // "A and B", "The not…" and the like are no articles.
+    let kept = kept.filter(|word| !["and", "nor", "not", "versus"].contains(&word.as_str()));
+    text[kept.map_or(0, |word| word.start())..].to_owned()
+}
+
+fn drop_statuses(text: &str) -> String {
+    if !text.contains("Error Responses:") {
+        return text.to_owned();
+    }
+    let text = STATUS.replace_all(text, |found: &Captures| {
+        let name = found[1].parse::<StatusCode>().ok().and_then(|status| status.canonical_reason());
+        let says_nothing = found[2] == found[1] || name.is_some_and(|name| name.eq_ignore_ascii_case(&found[2]));
+        if says_nothing { String::new() } else { found[0].to_owned() }
+    });
+    NO_STATUSES.replace(&text, "").into_owned()
 }
 
 fn as_written(value: &Json) -> String {

@@ -29,10 +29,12 @@ impl Plan {
     /// Takes in what the provider reported of its cache.
     pub fn observe(&mut self, usage: &Usage) {
         let (case, outlook) = (&self.case, &self.case.engine.outlook);
+        let model = case.model_key("cache");
         if !self.request.view.uncached {
             let due = self.continued && self.cached_tokens.is_some_and(|tokens| tokens > case.price.minimum * 3 / 2);
-            outlook.observe(case.model_key("cache"), usage, due);
+            outlook.observe(model, usage, due);
         }
+        outlook.count(model, self.opens && self.cached_tokens.is_none());
         if let Some(expectation) = self.expectation.take() {
             outlook.opened(expectation, usage);
         }

@@ -313,6 +313,7 @@ impl Plan {
                 .filter(|message| message.role != Role::System)
                 .map(|message| message.text.len() as f64 / 4.0)
                 .sum(),
+            requests: case.engine.outlook.requests(case.model_key("cache")),
             shared: case.caches() && case.engine.outlook.is_shared(key, &price),
             under_way: case.caches()
                 && case.recall.latest().is_none()

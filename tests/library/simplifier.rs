@@ -129,10 +129,13 @@ fn prose_loses_filler_and_what_the_schema_says_too() {
     let cases = [
         ("user_id", "The user ID.", &plain, ""),
         ("city", "城市名称", &plain, ""),
-        ("v", "This parameter specifies the branch to merge.", &plain, "The branch to merge."),
+        ("v", "This parameter specifies the branch to merge.", &plain, "branch to merge."),
+        ("v", "Whether to follow links.", &json!({"type": "boolean"}), "follow links."),
+        ("v", "An array of file paths", &json!({"type": "array"}), "file paths"),
+        ("v", "Any [cron line](https://example.com/cron), in UTC", &plain, "Any cron line, in UTC"),
         ("v", "用于指定出发城市", &plain, "出发城市"),
         ("v", "该参数表示入住天数", &plain, "入住天数"),
-        ("v", "The cup. Must be one of: small, large.", &sizes, "The cup."),
+        ("v", "The cup. Must be one of: small, large.", &sizes, "cup."),
         ("v", "杯型（可选值：small、large）", &sizes, "杯型"),
         ("v", "Rows a page (default: 20)", &json!({"default": 20}), "Rows a page"),
         ("v", "每页条数，默认为20", &json!({"default": 20}), "每页条数"),
@@ -143,6 +146,16 @@ fn prose_loses_filler_and_what_the_schema_says_too() {
 }
 
 #[test]
+fn a_tool_keeps_only_the_errors_that_say_something() {
+    let lean = |text| Tool::new("tool", text).simplified().description().to_owned();
+    assert_eq!(lean("Gets a cart\nError Responses:\n400: Bad Request\n404: 404"), "Gets a cart");
+    assert_eq!(
+        lean("Pays\nError Responses:\n400: Bad Request\n409: Paid before"),
+        "Pays\nError Responses:\n409: Paid before"
+    );
+}
+
+#[test]
 fn prose_keeps_units_formats_negations_and_what_the_schema_lacks() {
     let (plain, sizes) = (json!({}), json!({"enum": ["small", "large"]}));
     let cases = [
@@ -150,6 +163,9 @@ fn prose_keeps_units_formats_negations_and_what_the_schema_lacks() {
         ("discount", "Discount %", &plain),
         ("date", "Date (YYYY-MM-DD)", &plain),
         ("date", "日期，格式为YYYY-MM-DD", &plain),
+        ("v", "A list of paths, parted by commas", &json!({"type": "string"})),
+        ("v", "A and B are both allowed", &plain),
+        ("v", "Like https://example.com/a or ![alt](https://example.com/b.png)", &plain),
         ("recursive", "Not recursive", &plain),
         ("v", "不用于指定城市", &plain),
         ("v", "Rows a page (default: 20)", &plain),
