@@ -15,8 +15,9 @@ use super::opening::Start;
 use super::plan::Plan;
 use super::{Engine, Inbound, Mode};
 use crate::conversation::{Message, Role};
+use crate::error::{Error, ErrorKind};
 use crate::json::{Json, Object};
-use crate::ledger::Recall;
+use crate::ledger::{Recall, Reset};
 use crate::upstream::{Fault, Undecoded, decompress};
 use crate::usage::{Change, Record};
 use crate::wire::{Obstacle, Patch, Request};
@@ -37,7 +38,7 @@ impl Engine {
             Ok(Ok(Err(passing))) => passing,
             Ok(Err(fault)) => return Err(fault),
             Err(_) if !self.settings.rewrites.is_empty() => {
-                return Err(Fault::new(StatusCode::INTERNAL_SERVER_ERROR, "a plugin panicked"));
+                return Err(Error::new(ErrorKind::Protocol, "a plugin panicked").into());
             }
             Err(_) => Passing::from("internal-error"),
         };
@@ -110,7 +111,11 @@ impl Engine {
             known,
             tenant,
         });
-        let start = Start { agent: case.agent().await, wanted: inbound.options.wanted.clone(), ..Start::default() };
+        let agent = case.agent().await;
+        // Reasoning that was signed under one agent's opening is refused under another's.
+        let changes_hands = case.recall.latest().is_some_and(|(_, entry)| entry.opening.agent != agent);
+        let reset = (changes_hands && case.signs() && case.has_reasoning()).then_some(Reset::Unsigned);
+        let start = Start { agent, reset, wanted: inbound.options.wanted.clone(), ..Start::default() };
         let plan = Plan::new(&case, start).await?;
         let forbids = (0..plan.catalog().len()).any(|tool| !plan.is_permitted(tool));
         match case.request.view.obstacle {
