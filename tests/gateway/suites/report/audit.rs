@@ -10,7 +10,8 @@ use crate::json::list;
 use crate::provider::PLAIN;
 use crate::rig::gateway::toolsieve;
 use crate::rig::{Rig, each};
-use crate::suites::operations::{assert_holds, complaint, output};
+use crate::suites::operations::{assert_holds, complaint, output, ran};
+use crate::suites::sdks::python;
 use crate::wire::FORMATS;
 
 /// With an empty cache, so that it would fail if it wanted a model.
@@ -83,4 +84,18 @@ fn what_is_no_such_file_is_refused_by_name() {
         ("{\"mcpServers\": {}}", "no tools found"),
     ];
     each(cases, |(text, cause)| assert_holds(&complaint(&mut audit(&folder, text)), &["file.json", cause]));
+}
+
+#[test]
+fn an_mcp_configuration_is_listed_without_the_server_that_fails() {
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sdk/mcp_notes.py");
+    let notes = json!({"command": python(), "args": ["-B", script]});
+    let servers = json!({"notes": notes, "broken": {"command": "no-such-program"}});
+    let folder = TempDir::new().unwrap();
+    let ran = ran(audit(&folder, &json!({"mcpServers": servers}).to_string()).arg("--json"));
+    assert_holds(&ran.err, &["`broken` did not start"]);
+    let all: Value = serde_json::from_str(&ran.out).expect(&ran.err);
+    let servers: Value = list(&all["servers"]).iter().map(|server| json!([server["name"], server["tools"]])).collect();
+    assert_eq!(servers, json!([["notes", 3]]));
+    assert_eq!(all["modes"][1]["reason"], "small-catalog");
 }
