@@ -112,7 +112,7 @@ impl Supervisor {
     async fn assign(&self, conversation: &Conversation, message: &str, options: &Options) -> Result<Vec<Assignment>> {
         let named = self.addressee(options)?;
         let catalog = self.registry.catalog();
-        let selection = self.engine.explain(&catalog, &conversation.recent_with(message)).await?.selection;
+        let selection = self.engine.select_for_agents(&catalog, &conversation.recent_with(message)).await?;
         let mut agents = named.map_or_else(|| agents_for(&selection, conversation.agents()), |named| vec![named]);
         if agents.is_empty() {
             agents.extend(self.registry.agents().next());

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::catalogs::Known;
 use super::{Engine, words};
 use crate::catalog::Catalog;
 use crate::conversation::Message;
@@ -19,13 +20,29 @@ pub(crate) struct Explanation {
     pub chooser: Option<(String, Usage)>,
 }
 
+fn unusable(reason: &str) -> Error {
+    Error::new(ErrorKind::Tools, format!("cannot choose among these tools: {reason}"))
+}
+
 impl Engine {
-    /// Picks among `catalog`, with the registry's hints, the pins and the LLM.
-    pub async fn explain(&self, catalog: &Catalog, messages: &[Message]) -> Result<Explanation> {
+    async fn known(&self, catalog: &Catalog) -> Result<Arc<Known>> {
         let format = FORMATS[0];
         let list = format.tool_list(catalog.tools().map(|tool| format.declare(tool)).collect());
-        let unusable = |reason| Error::new(ErrorKind::Tools, format!("cannot choose among these tools: {reason}"));
-        let known = self.catalogs.get(format, &[list], &BTreeMap::new()).await.map_err(unusable)?;
+        self.catalogs.get(format, &[list], &BTreeMap::new()).await.map_err(unusable)
+    }
+
+    /// The selection that decides which agents get the last of `messages`.
+    pub async fn select_for_agents(&self, catalog: &Catalog, messages: &[Message]) -> Result<Arc<Selection>> {
+        let known = self.known(catalog).await?;
+        self.router
+            .select_for_agents(&known, blake3::hash(b""), messages)
+            .await
+            .ok_or_else(|| unusable("internal-error"))
+    }
+
+    /// Picks among `catalog`, with the registry's hints, the pins and the LLM.
+    pub async fn explain(&self, catalog: &Catalog, messages: &[Message]) -> Result<Explanation> {
+        let known = self.known(catalog).await?;
         let (query, everything) = (Query::new(messages, catalog), vec![true; catalog.len()]);
         let routed = self
             .router

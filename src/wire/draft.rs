@@ -6,7 +6,7 @@ use http::Uri;
 
 use super::{Block, Format, Patch, Reply, Request};
 use crate::catalog::Tool;
-use crate::conversation::{Call, Message};
+use crate::conversation::Call;
 use crate::json::Json;
 
 #[derive(Clone)]
@@ -51,10 +51,6 @@ impl Draft {
 
     pub fn reply(&mut self, replies: &[Reply]) {
         self.items.extend(self.blank.format.replies(&self.blank, replies));
-    }
-
-    pub fn messages(&self) -> Vec<Message> {
-        self.items.iter().map(|item| self.blank.format.read_item(item)).collect()
     }
 
     /// Whether the two are for one model in one format, so that the items of one may go into the other.

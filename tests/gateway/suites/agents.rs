@@ -1,1 +1,8 @@
-//! Tests of agents.
+//! Agents and their supervisor: as a library call, as `toolsieve chat`, and through the proxy.
+
+pub mod bench;
+mod chat;
+mod proxied;
+mod supervisor;
+mod text_tools;
+mod travel;
