@@ -23,9 +23,9 @@ impl Object {
         Self::parse_knowing(text, |_, _| None)
     }
 
-    /// As [`Self::parse`], but `known(key, rest)` may vouch for the length of the value that opens
-    /// `rest`, which is then not scanned.
-    pub fn parse_knowing(text: ByteString, mut known: impl FnMut(&Json, &str) -> Option<usize>) -> Option<Self> {
+    /// As [`Self::parse`], but `known(key, rest)` may give the value that opens `rest`, which is then
+    /// not scanned.
+    pub fn parse_knowing(text: ByteString, mut known: impl FnMut(&Json, &str) -> Option<Json>) -> Option<Self> {
         let mut members = Vec::new();
         let mut rest = text.trim_ascii().strip_prefix('{')?.trim_ascii_start();
         while rest != "}" {
@@ -35,9 +35,9 @@ impl Object {
             let (key, after) = rest.split_at_checked(value_length(rest)?)?;
             let key = Some(Json(text.slice_ref(key))).filter(Json::is_string)?;
             rest = after.trim_ascii_start().strip_prefix(':')?.trim_ascii_start();
-            let (value, after) = rest.split_at_checked(known(&key, rest).or_else(|| value_length(rest))?)?;
-            members.push((key, Json(text.slice_ref(value))));
-            rest = after.trim_ascii_start();
+            let value = known(&key, rest).or_else(|| Some(Json(text.slice_ref(rest.get(..value_length(rest)?)?))))?;
+            rest = rest.get(value.0.len()..)?.trim_ascii_start();
+            members.push((key, value));
         }
         Some(Self(members))
     }

@@ -108,7 +108,9 @@ impl Store {
     pub fn new(location: &Location, bounds: Bounds) -> Result<Self> {
         let backend = match location {
             Location::Memory => Backend::Memory,
-            Location::Folder(folder) => Backend::Sqlite(sqlite::Sqlite::new(folder.clone(), bounds)),
+            Location::Folder(folder) => Backend::Sqlite(
+                sqlite::Sqlite::new(folder.clone(), bounds).map_err(|error| Error::new(ErrorKind::Store, error))?,
+            ),
             Location::Redis(url) => Backend::Redis(Box::new(redis::Redis::new(url, bounds).map_err(|error| {
                 Error::new(
                     ErrorKind::Setting,

@@ -2,12 +2,13 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use blake3::Hash;
 use bytes::Bytes;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, TransactionBehavior, params};
+use tokio::sync::oneshot;
 
 use super::{Bounds, LESSON_LIFETIME};
 
@@ -21,10 +22,23 @@ const SCHEMA: &str = "
     );
     CREATE INDEX IF NOT EXISTS lessons_by_use ON lessons (used);";
 const BETWEEN_PRUNINGS: Duration = Duration::from_secs(60);
+const BATCH: usize = 256;
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 
-pub(super) struct Sqlite(Arc<Mutex<Database>>);
+/// One thread owns the connection, so the entries of requests that end together share a transaction.
+pub(super) struct Sqlite(mpsc::Sender<Job>);
+
+enum Job {
+    Put(Put),
+    Other(Box<dyn FnOnce(&mut Database) + Send>),
+}
+
+struct Put {
+    keys: Vec<Hash>,
+    value: Bytes,
+    done: oneshot::Sender<Result<(), String>>,
+}
 
 struct Database {
     folder: PathBuf,
@@ -35,14 +49,11 @@ struct Database {
 }
 
 impl Sqlite {
-    pub fn new(folder: PathBuf, bounds: Bounds) -> Self {
-        Self(Arc::new(Mutex::new(Database {
-            folder,
-            bounds,
-            connection: None,
-            pruned: None,
-            written_since_pruning: 0,
-        })))
+    pub fn new(folder: PathBuf, bounds: Bounds) -> std::io::Result<Self> {
+        let (jobs, queue) = mpsc::channel();
+        let database = Database { folder, bounds, connection: None, pruned: None, written_since_pruning: 0 };
+        std::thread::Builder::new().name("store".to_owned()).spawn(move || database.serve(&queue))?;
+        Ok(Self(jobs))
     }
 
     /// `bytes` is about how much the job writes.
@@ -51,9 +62,9 @@ impl Sqlite {
         bytes: usize,
         job: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, Failure> {
-        let database = Arc::clone(&self.0);
-        tokio::task::spawn_blocking(move || database.lock().unwrap_or_else(PoisonError::into_inner).run(bytes, job))
-            .await?
+        let (done, result) = oneshot::channel();
+        let _stopped = self.0.send(Job::Other(Box::new(move |database| drop(done.send(database.run(bytes, job))))));
+        result.await?
     }
 
     pub async fn entries(&self, keys: &[Hash]) -> Result<Vec<Option<Vec<u8>>>, Failure> {
@@ -77,17 +88,9 @@ impl Sqlite {
     }
 
     pub async fn put_entry(&self, keys: &[Hash], value: Bytes) -> Result<(), Failure> {
-        let keys = keys.to_vec();
-        self.run(keys.len() * value.len(), move |connection| {
-            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            for key in keys {
-                transaction
-                    .prepare_cached("REPLACE INTO entries VALUES (?1, ?2, unixepoch())")?
-                    .execute(params![key.as_bytes(), &value[..]])?;
-            }
-            transaction.commit()
-        })
-        .await
+        let (done, result) = oneshot::channel();
+        let _stopped = self.0.send(Job::Put(Put { keys: keys.to_vec(), value, done }));
+        Ok(result.await??)
     }
 
     pub async fn lessons(&self, owner: &str) -> Result<Vec<Vec<u8>>, Failure> {
@@ -158,6 +161,34 @@ impl Sqlite {
 }
 
 impl Database {
+    fn serve(mut self, queue: &mpsc::Receiver<Job>) {
+        while let Ok(first) = queue.recv() {
+            let mut puts = Vec::new();
+            for job in [first].into_iter().chain(queue.try_iter().take(BATCH)) {
+                match job {
+                    Job::Put(put) => puts.push(put),
+                    Job::Other(job) => job(&mut self),
+                }
+            }
+            if !puts.is_empty() {
+                let result = self.put(&puts).map_err(|error| error.to_string());
+                puts.into_iter().for_each(|put| drop(put.done.send(result.clone())));
+            }
+        }
+    }
+
+    fn put(&mut self, puts: &[Put]) -> Result<(), Failure> {
+        self.run(puts.iter().map(|put| put.keys.len() * put.value.len()).sum(), |connection| {
+            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            for (key, value) in puts.iter().flat_map(|put| put.keys.iter().map(|key| (key, &put.value))) {
+                transaction
+                    .prepare_cached("REPLACE INTO entries VALUES (?1, ?2, unixepoch())")?
+                    .execute(params![key.as_bytes(), &value[..]])?;
+            }
+            transaction.commit()
+        })
+    }
+
     fn run<T>(&mut self, bytes: usize, job: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T, Failure> {
         let result = self.connected(bytes).and_then(|connection| Ok(job(connection)?));
         let code = result.as_ref().err().and_then(|error| error.downcast_ref::<rusqlite::Error>()?.sqlite_error_code());

@@ -25,6 +25,8 @@ pub(super) struct Case {
     pub known: Arc<Known>,
     pub tenant: Hash,
     pub recall: Recall,
+    /// Stands for this tenant's use of this model at this provider.
+    pub model_key: Hash,
     /// `Auto`, `PerTurn` or `Lossless`.
     pub mode: Mode,
     pub price: Price,
@@ -53,13 +55,13 @@ impl Case {
         self.messages().iter().any(|message| message.has_reasoning)
     }
 
-    /// A key for a fact about this tenant's use of this model at this provider.
-    pub fn model_key(&self, kind: &str) -> Hash {
-        self.recall.key(kind, &format!("{} {}", self.inbound.base, self.request.view.model))
+    /// The ledger's key for the fact that this model has refused its format's native route.
+    pub fn refusal_key(&self) -> Hash {
+        self.recall.key("refuses native", &self.model_key.to_hex())
     }
 
     pub fn caches(&self) -> bool {
-        !self.request.view.uncached && self.engine.outlook.caches(self.model_key("cache"))
+        !self.request.view.uncached && self.engine.outlook.caches(self.model_key)
     }
 
     /// The latest entry, if the user has not spoken since.

@@ -84,11 +84,11 @@ impl Catalogs {
         Self { settings, all: all.time_to_idle(std::time::Duration::from_secs(3600)).build(), recent: Arc::default() }
     }
 
-    /// The length of the known list of tools that `text` starts with, which then needs no parsing.
-    pub fn leading(&self, text: &str) -> Option<usize> {
+    /// The known list of tools that `text` starts with, which then needs no parsing.
+    pub fn leading(&self, text: &str) -> Option<Json> {
         let recent = self.recent.read().unwrap_or_else(PoisonError::into_inner);
         let mut lists = recent.iter().filter_map(|known| known.toolset.sources.first()).filter(|list| list.is_array());
-        lists.find(|list| text.starts_with(list.as_str())).map(|list| list.as_str().len())
+        lists.find(|list| text.starts_with(list.as_str())).cloned()
     }
 
     pub async fn get(
@@ -97,8 +97,12 @@ impl Catalogs {
         lists: &[Json],
         descriptions: &BTreeMap<String, String>,
     ) -> Result<Arc<Known>, Unusable> {
+        // What `leading` found has been compared once already.
+        let is_equal = |(ours, theirs): (&Json, &Json)| std::ptr::eq(ours.as_str(), theirs.as_str()) || ours == theirs;
         let same = |known: &&Arc<Known>| {
-            descriptions.is_empty() && known.format == format.name() && known.toolset.sources == lists
+            let sources = &known.toolset.sources;
+            let is_alike = descriptions.is_empty() && known.format == format.name() && sources.len() == lists.len();
+            is_alike && sources.iter().zip(lists).all(is_equal)
         };
         if let Some(known) = self.recent.read().unwrap_or_else(PoisonError::into_inner).iter().find(same) {
             return Ok(Arc::clone(known));

@@ -93,11 +93,12 @@ impl Engine {
             (Change { before: tools, after: tools }, Change { before: tokens, after: tokens });
         record.toolset = Some(Arc::clone(&known.toolset));
 
-        let desk = inbound.options.desk.as_ref();
+        let (desk, recall) = (inbound.options.desk.as_ref(), self.ledger.recall(owner, &request.view).await);
         let case = Arc::new(Case {
             engine: Arc::clone(self),
             inbound: inbound.clone(),
-            recall: self.ledger.recall(owner, &request.view).await,
+            model_key: recall.key("model", &format!("{} {}", inbound.base, request.view.model)),
+            recall,
             mode: if desk.is_some() { Mode::PerTurn } else { effective(mode, &request) },
             price: self.settings.prices.of(&request.view.model).expected(),
             desk_messages: desk.map(|desk| {

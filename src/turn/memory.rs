@@ -29,7 +29,7 @@ impl Plan {
     /// Takes in what the provider reported of its cache.
     pub fn observe(&mut self, usage: &Usage) {
         let (case, outlook) = (&self.case, &self.case.engine.outlook);
-        let model = case.model_key("cache");
+        let model = case.model_key;
         if !self.request.view.uncached {
             let due = self.continued && self.cached_tokens.is_some_and(|tokens| tokens > case.price.minimum * 3 / 2);
             outlook.observe(model, usage, due);

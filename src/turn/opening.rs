@@ -62,8 +62,12 @@ impl Plan {
                 .for_each(|tool| rounds[tool] = Some(round));
         }
         let sent = case.recall.latest().and_then(|(_, entry)| entry.sent).filter(|_| standing.is_some());
+        let (history, mut loaded) =
+            (case.recall.history(&request, &opening.epoch, start.reset), vec![false; rounds.len()]);
+        for tool in history.given.tools.iter().filter_map(|name| known.toolset.catalog.position(name)) {
+            loaded[tool] = true;
+        }
         let mut plan = Self {
-            history: case.recall.history(&request, &opening.epoch, start.reset),
             cached_tokens: sent.map(|(when, tokens)| if when.elapsed() < case.price.lifetime { tokens } else { 0 }),
             opens: standing.is_none(),
             continued: standing.is_some(),
@@ -79,6 +83,8 @@ impl Plan {
             assembly,
             opening,
             rounds,
+            loaded,
+            history,
         };
         if plan.continued {
             plan.extend().await;
@@ -271,10 +277,7 @@ impl Plan {
         if settings.text_tools || is_free && !case.signs() {
             return Route::Declare;
         }
-        if may_load_natively(case)
-            && !start.without_native
-            && !case.engine.ledger.is_marked(case.model_key("refuses native")).await
-        {
+        if may_load_natively(case) && !start.without_native && !case.engine.ledger.is_marked(case.refusal_key()).await {
             Route::Native
         } else if settings.use_tool {
             Route::Note
@@ -297,7 +300,7 @@ impl Plan {
             .chain(self.assembly.sections().iter().map(|section| section.text()))
             .collect();
         let system = system.concat();
-        let key = case.recall.key("prefix", &format!("{} {} {system}", case.model_key("cache"), self.known.digest));
+        let key = case.recall.key("prefix", &format!("{} {} {system}", case.model_key, self.known.digest));
         let price = if case.caches() { case.price } else { case.price.without_cache() };
         let is_whole = (0..toolset.entries.len()).all(|tool| self.is_permitted(tool));
         let situation = Situation {
@@ -313,7 +316,7 @@ impl Plan {
                 .filter(|message| message.role != Role::System)
                 .map(|message| message.text.len() as f64 / 4.0)
                 .sum(),
-            requests: case.engine.outlook.requests(case.model_key("cache")),
+            requests: case.engine.outlook.requests(case.model_key),
             shared: case.caches() && case.engine.outlook.is_shared(key, &price),
             under_way: case.caches()
                 && case.recall.latest().is_none()

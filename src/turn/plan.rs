@@ -36,6 +36,8 @@ pub(super) struct Plan {
     pub splice: Splice,
     /// For each tool that is declared, its round in the opening.
     pub rounds: Vec<Option<usize>>,
+    /// For each tool, whether it has been given since the opening.
+    pub loaded: Vec<bool>,
     pub routed: Option<Routed>,
     pub picks: Vec<Picked>,
     pub expectation: Option<Expectation>,
@@ -74,18 +76,14 @@ impl Plan {
         !self.is_trimmed() || self.rounds[tool].is_some()
     }
 
-    fn is_loaded(&self, tool: usize) -> bool {
-        self.history.given.tools.contains(self.name(tool))
-    }
-
     /// Whether the model has the tool's definition.
     pub fn is_shown(&self, tool: usize) -> bool {
-        self.is_declared(tool) || self.is_loaded(tool)
+        self.is_declared(tool) || self.loaded[tool]
     }
 
     /// Whether the provider knows the tool as one, and so shapes the calls to it.
     pub fn is_native(&self, tool: usize) -> bool {
-        self.is_declared(tool) || self.opening.route == Route::Native && self.is_loaded(tool)
+        self.is_declared(tool) || self.opening.route == Route::Native && self.loaded[tool]
     }
 
     /// Declares `tools` in a round of their own.
@@ -112,6 +110,7 @@ impl Plan {
             self.declare(&fresh);
         }
         let fresh: Vec<usize> = fresh.into_iter().filter(|tool| !self.is_shown(*tool)).collect();
+        fresh.iter().for_each(|tool| self.loaded[*tool] = true);
         let names: Vec<String> = self.names(&fresh).into_iter().map(str::to_owned).collect();
         self.history.given.tools.extend(names.iter().cloned());
         self.splice.given.tools.extend(names);
@@ -227,7 +226,7 @@ impl Plan {
             Form::Everything => self.declared_tokens(),
             Form::Trimmed => {
                 let loaded =
-                    self.tools_where(|tool| self.is_loaded(tool)).into_iter().map(|tool| entries[tool].lean_tokens);
+                    self.tools_where(|tool| self.loaded[tool]).into_iter().map(|tool| entries[tool].lean_tokens);
                 let names = self.omitted().into_iter().take(words::MAX_NAMES).map(|tool| self.known.name_tokens[tool]);
                 let helpers = self.helpers().iter().map(|(_, tokens)| *tokens);
                 self.declared_tokens() + words::NOTE_TOKENS + loaded.chain(names).chain(helpers).sum::<usize>()
@@ -246,7 +245,7 @@ impl Plan {
                 // All from the start: the list never changes, and a provider that refuses it does so at once.
                 let defers = self.opening.route == Route::Native && self.request.format.loads_by_result();
                 let is_known = |tool| {
-                    self.is_permitted(tool) || self.is_loaded(tool) || !self.opening.unnamed.contains(self.name(tool))
+                    self.is_permitted(tool) || self.loaded[tool] || !self.opening.unnamed.contains(self.name(tool))
                 };
                 let deferred = self.tools_where(|tool| {
                     defers

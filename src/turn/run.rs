@@ -211,7 +211,7 @@ impl Run {
         self.plan.teach(&called, &self.ladder.missed);
         self.outlet.meter.record.called = called;
         if self.fallback == Some(Fallback::NativeRoute) {
-            case.engine.ledger.mark(case.model_key("refuses native")).await;
+            case.engine.ledger.mark(case.refusal_key()).await;
         }
         let known_as = self.outlet.relay.as_ref().and_then(Relay::continuation);
         let ids = answer
