@@ -104,13 +104,8 @@ impl Case {
             }
             AgentChoice::Routed => {
                 let current = self.recall.latest().and_then(|(_, entry)| entry.opening.agent.as_deref());
-                let catalog = &self.known.toolset.catalog;
-                // A tool that was called is picked by rule, which would hide that it is wanted again.
-                let query = Query { called: Vec::new(), ..Query::new(self.messages(), catalog) };
-                let everything = vec![true; catalog.len()];
-                let routed = self.engine.router.select(&self.known, self.tenant, query, everything).await;
-                let routed = routed.unwrap_or_default();
-                agents_for(&routed.selection, current).first().map(|agent| (*agent).to_owned())
+                let selection = self.engine.router.select_for_agents(&self.known, self.tenant, self.messages()).await;
+                agents_for(&selection.unwrap_or_default(), current).first().map(|agent| (*agent).to_owned())
             }
         }
     }
