@@ -9,6 +9,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, SetOnce};
 use super::exchange::Meter;
 use super::memory::Delivered;
 use super::pass::Reading;
+use super::plan::Plan;
 use super::{Engine, Inbound, Intake, Outbound};
 use crate::wire::{Answer, Usage};
 
@@ -81,13 +82,11 @@ impl Engine {
         let mut missed: Vec<usize> = called.filter(|tool| !plan.is_shown(*tool)).collect();
         missed.sort_unstable();
         missed.dedup();
-        if let Some(usage) = record.usage.last() {
-            // In proportion: providers count otherwise than we do, and a difference would keep all of that.
-            let (tokens, rest) = (plan.tokens(), plan.layout().rest);
-            let input = (usage.input as f64 * (tokens.after + rest) as f64 / (tokens.before + rest) as f64) as u64;
-            plan.observe(&Usage { input, ..*usage });
+        plan.imagine_call(record.usage.last());
+        if !missed.is_empty() {
+            plan.admit(&missed, true);
+            plan.imagine_call(record.usage.last());
         }
-        plan.admit(&missed, true);
         plan.report(record);
         record.missed = plan.names(&missed).into_iter().map(str::to_owned).collect();
         record.reroutes = u32::from(!missed.is_empty());
@@ -96,5 +95,16 @@ impl Engine {
             let ids = answer.continuation.clone().map(|id| (id.clone(), id));
             plan.remember(Delivered { shown: &answer.blocks, truth: None, ids, visited: Vec::new() }).await;
         }
+    }
+}
+
+impl Plan {
+    /// Takes in the usage that this plan would have had, where the client's own request had `direct`.
+    fn imagine_call(&mut self, direct: Option<&Usage>) {
+        let Some(direct) = direct else { return };
+        // In proportion: providers count otherwise than we do, and a difference would keep all of that.
+        let (tokens, rest) = (self.tokens(), self.layout().rest);
+        let input = (direct.input as f64 * (tokens.after + rest) as f64 / (tokens.before + rest) as f64) as u64;
+        self.observe(&Usage { input, ..*direct });
     }
 }
