@@ -17,6 +17,8 @@ const LATE_TOOLS: f64 = 0.5;
 const REROUTES: f64 = 0.05;
 /// The first picks that are likely enough to be given at the end of a bare opening.
 const LIKELY_PICKS: f64 = 3.0;
+/// A cache miss buys few native calls, so it gets only this share of what the opening leaves of the premium.
+const LATE_SHARE: f64 = 0.5;
 
 /// From the one with the most native calls to the one with the fewest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -42,6 +44,8 @@ pub(crate) struct Situation {
     pub history: f64,
     /// How many requests it is likely to have.
     pub requests: f64,
+    /// What earlier conversations that started alike have left of their premiums.
+    pub credit: f64,
     /// Other conversations start with the same tools and system prompt.
     pub shared: bool,
     /// The provider may have this conversation in its cache as the client wrote it.
@@ -60,6 +64,8 @@ pub(crate) struct Decision {
     pub prefix: u64,
     /// What is left for declaring tools later.
     pub allowance: u64,
+    /// What it adds to the credit, or takes from it.
+    pub saved: f64,
 }
 
 impl Situation {
@@ -101,7 +107,7 @@ impl Situation {
     }
 
     /// The opening with the most native calls that costs at most `premium` more than the cheapest, as a
-    /// share of that, and never more than the client's own request.
+    /// share of that and on average, and never more than the client's own request.
     pub fn decide(&self, price: &Price, premium: f64) -> Decision {
         let options = [
             (Choice::Untouched, self.under_way),
@@ -115,10 +121,18 @@ impl Situation {
             .map(|(choice, _)| (choice, self.cost(choice, price)))
             .collect();
         let cheapest = costs.iter().map(|(_, cost)| *cost).fold(f64::MAX, f64::min);
-        let premium = if self.late_is_native { 0.0 } else { premium };
-        let ceiling = (cheapest * (1.0 + premium)).min(self.cost(Choice::Untouched, price)).max(cheapest);
-        let (choice, cost) = costs.into_iter().find(|(_, cost)| *cost <= ceiling).unwrap_or((Choice::Picks, cheapest));
-        Decision { choice, prefix: self.prefix(choice) as u64, allowance: (ceiling - cost) as u64 }
+        let (premium, credit) = if self.late_is_native { (0.0, 0.0) } else { (premium, self.credit.max(0.0)) };
+        let direct = self.cost(Choice::Untouched, price).max(cheapest);
+        let own = (cheapest * (1.0 + premium)).min(direct);
+        let affordable = costs.into_iter().find(|(_, cost)| *cost <= (own + credit).min(direct));
+        let (choice, cost) = affordable.unwrap_or((Choice::Picks, cheapest));
+        let left = own - cost;
+        let (allowance, saved) = match choice {
+            // A shared opening must stay as it is, so what it leaves is saved up for another conversation.
+            Choice::Bare => (0.0, left.min(direct - credit)),
+            _ => (left.max(0.0) * LATE_SHARE, left.min(0.0)),
+        };
+        Decision { choice, prefix: self.prefix(choice) as u64, allowance: allowance as u64, saved }
     }
 }
 

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use blake3::Hash;
 use moka::sync::Cache;
 
-use super::{Choice, Price};
+use super::{Choice, Decision, Price};
 use crate::wire::Usage;
 
 /// So many hits in a row that were due and did not come mean that there is no cache.
@@ -40,6 +40,7 @@ struct Prefix {
     /// The last opening that conversations can share.
     shared: Option<(Choice, Instant)>,
     refuted: Option<Instant>,
+    credit: f64,
 }
 
 /// What a new conversation expects of the cache.
@@ -49,6 +50,8 @@ pub(crate) struct Expectation {
     choice: Choice,
     /// The tokens that an earlier conversation should have left there.
     due: Option<u64>,
+    /// What the decision adds to the credit, or takes from it.
+    saved: f64,
 }
 
 impl Default for Outlook {
@@ -94,17 +97,28 @@ impl Outlook {
             && prefix.refuted.is_none_or(|when| when.elapsed() > DOUBT)
     }
 
-    pub fn expect(&self, key: Hash, choice: Choice, tokens: u64, price: &Price) -> Expectation {
+    pub fn credit(&self, key: Hash) -> f64 {
+        self.prefixes.get(&key).unwrap_or_default().credit
+    }
+
+    pub fn expect(&self, key: Hash, decision: &Decision, price: &Price) -> Expectation {
+        let (choice, tokens) = (decision.choice, decision.prefix);
         let shared = self.prefixes.get(&key).and_then(|prefix| prefix.shared);
         let is_there = shared.is_some_and(|(last, when)| last == choice && when.elapsed() < price.lifetime);
         // Our count is not the provider's, so a prefix near the minimum proves nothing.
-        Expectation { key, choice, due: (is_there && tokens > price.minimum * 3 / 2).then_some(tokens) }
+        Expectation {
+            key,
+            choice,
+            due: (is_there && tokens > price.minimum * 3 / 2).then_some(tokens),
+            saved: decision.saved,
+        }
     }
 
     /// The first answer of a conversation has come.
     pub fn opened(&self, expectation: Expectation, usage: &Usage) {
         let (mut prefix, now) = (self.prefixes.get(&expectation.key).unwrap_or_default(), Instant::now());
         prefix.opened = Some(now);
+        prefix.credit += expectation.saved;
         if matches!(expectation.choice, Choice::Everything | Choice::Bare) {
             prefix.shared = Some((expectation.choice, now));
         }

@@ -317,6 +317,7 @@ impl Plan {
                 .map(|message| message.text.len() as f64 / 4.0)
                 .sum(),
             requests: case.engine.outlook.requests(case.model_key),
+            credit: case.engine.outlook.credit(key),
             shared: case.caches() && case.engine.outlook.is_shared(key, &price),
             under_way: case.caches()
                 && case.recall.latest().is_none()
@@ -331,7 +332,7 @@ impl Plan {
         };
         let decision = situation.decide(&price, case.settings().native_premium);
         self.opening.allowance = decision.allowance;
-        self.expectation = Some(case.engine.outlook.expect(key, decision.choice, decision.prefix, &price));
+        self.expectation = Some(case.engine.outlook.expect(key, &decision, &price));
         decision.choice
     }
 }

@@ -108,7 +108,7 @@ impl Default for Settings {
             late_tools: LateTools::Auto,
             use_tool: true,
             text_tools: false,
-            native_premium: 0.5,
+            native_premium: 0.6,
             prices: Prices::default(),
             billed_usage: false,
             state: Location::Memory,

@@ -14,6 +14,7 @@ mod suites {
     mod agents;
     mod anthropic;
     mod append_only;
+    mod bill;
     mod chooser;
     mod eval;
     mod faults;
