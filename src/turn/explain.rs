@@ -10,14 +10,12 @@ use crate::conversation::Message;
 use crate::error::{Error, ErrorKind, Result};
 use crate::select::{Query, Selection};
 use crate::usage::Change;
-use crate::wire::{FORMATS, Usage};
+use crate::wire::FORMATS;
 
 pub(crate) struct Explanation {
     pub selection: Arc<Selection>,
     /// Of the tools in the Chat Completions format; after, with `need_tool` and the list of names.
     pub tokens: Change,
-    /// The LLM that was asked, and what it was paid.
-    pub chooser: Option<(String, Usage)>,
 }
 
 fn unusable(reason: &str) -> Error {
@@ -55,6 +53,6 @@ impl Engine {
             routed.selection.rest.iter().take(words::MAX_NAMES).map(|tool| known.name_tokens[*tool]).sum();
         let tokens =
             Change { before: known.toolset.tokens, after: picked + names + words::NOTE_TOKENS + known.helpers[0].1 };
-        Ok(Explanation { selection: routed.selection, tokens, chooser: routed.chooser })
+        Ok(Explanation { selection: routed.selection, tokens })
     }
 }
