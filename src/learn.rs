@@ -1,6 +1,6 @@
 //! What traffic teaches: which requests lead to a tool, and which tools go together.
 //!
-//! A lesson is one summed vector and a few counts, so it holds no text of any request. It can only
+//! A lesson is two summed vectors and a few counts, so it holds no text of any request. It can only
 //! raise a tool's score, by a bounded amount, so wrong examples cannot bury the right tool.
 #![cfg_attr(not(feature = "turn"), allow(dead_code))]
 
@@ -19,7 +19,7 @@ const PRIOR: f32 = 2.0;
 /// How far endless examples pull a tool's vector, against 1 for its description.
 const PULL: f32 = 2.0;
 /// The weight of the logarithm of a tool's calls in its score.
-const POPULARITY: f32 = 0.6;
+const POPULARITY: f32 = 0.15;
 const MAX_COMPANIONS: usize = 16;
 
 /// All that is learned about one tool.
@@ -27,7 +27,11 @@ const MAX_COMPANIONS: usize = 16;
 pub(crate) struct Lesson {
     pub tool: String,
     pub calls: u64,
+    /// Of the requests' embeddings.
     sum: Vec<f32>,
+    /// Of their words' vectors, which keep a rare word that an embedding blurs.
+    #[serde(default)]
+    words: Vec<f32>,
     weight: f32,
     /// How often each other tool was called beside it or next.
     pub companions: BTreeMap<String, f32>,
@@ -38,15 +42,17 @@ impl Lesson {
         Self { tool: tool.to_owned(), ..Self::default() }
     }
 
-    /// The model called this tool after `request`. `emphasis` is how many examples that is worth.
-    pub fn called_for(&mut self, request: &Embedding, emphasis: f32) {
+    /// The model called this tool after `request`, whose words add up to `words`. `emphasis` is how many
+    /// examples that is worth.
+    pub fn called_for(&mut self, request: &Embedding, words: &Array1<f32>, emphasis: f32) {
         let weight = emphasis * request.readable;
-        self.sum.resize(request.vector.len(), 0.0);
-        self.sum.iter_mut().zip(&request.vector).for_each(|(sum, value)| *sum += weight * value);
-        self.weight += weight;
+        let fade = (MAX_WEIGHT / (self.weight + weight)).min(1.0);
+        for (sum, vector) in [(&mut self.sum, &request.vector), (&mut self.words, words)] {
+            sum.resize(vector.len(), 0.0);
+            sum.iter_mut().zip(vector).for_each(|(sum, value)| *sum = fade * (*sum + weight * value));
+        }
+        self.weight = fade * (self.weight + weight);
         self.calls += 1;
-        let fade = (MAX_WEIGHT / self.weight).min(1.0);
-        self.sum.iter_mut().chain([&mut self.weight]).for_each(|value| *value *= fade);
     }
 
     pub fn went_with(&mut self, other: &str) {
@@ -66,6 +72,8 @@ pub(crate) struct Experience {
     pub digest: blake3::Hash,
     /// Each tool's vector, pulled towards the requests that led to it.
     pub vectors: Array2<f32>,
+    /// The same for the sums of their words; without columns where the model has no vectors for words.
+    pub words: Array2<f32>,
     /// What being called often adds to each tool's score.
     pub popularity: Array1<f32>,
     /// For each tool, the others that go with it and how reliably, below 1.
@@ -73,13 +81,21 @@ pub(crate) struct Experience {
 }
 
 impl Experience {
-    pub fn new<'a>(catalog: &Catalog, described: &Array2<f32>, lessons: impl Iterator<Item = &'a Lesson>) -> Self {
-        let (mut vectors, mut companions) = (described.clone(), vec![Vec::new(); catalog.len()]);
-        let (mut popularity, mut digest) = (Array1::zeros(catalog.len()), blake3::Hasher::new());
+    /// `vectors` and `words` are the tools' own.
+    pub fn new<'a>(
+        catalog: &Catalog,
+        mut vectors: Array2<f32>,
+        mut words: Array2<f32>,
+        lessons: impl Iterator<Item = &'a Lesson>,
+    ) -> Self {
+        let (mut popularity, mut companions) = (Array1::zeros(catalog.len()), vec![Vec::new(); catalog.len()]);
+        let mut digest = blake3::Hasher::new();
         for (at, lesson) in lessons.filter_map(|lesson| Some((catalog.position(&lesson.tool)?, lesson))) {
-            if lesson.sum.len() == vectors.ncols() {
-                let pull = Array1::from(lesson.sum.clone()) * (PULL / (lesson.weight + PRIOR));
-                vectors.row_mut(at).assign(&unit(pull + described.row(at)));
+            for (rows, sum) in [(&mut vectors, &lesson.sum), (&mut words, &lesson.words)] {
+                if sum.len() == rows.ncols() {
+                    let pulled = unit(Array1::from(sum.clone()) * (PULL / (lesson.weight + PRIOR)) + rows.row(at));
+                    rows.row_mut(at).assign(&pulled);
+                }
             }
             let calls = (lesson.calls as f32).min(MAX_WEIGHT);
             popularity[at] = POPULARITY * calls.ln_1p();
@@ -91,6 +107,6 @@ impl Experience {
                 .collect();
             digest.update(format!("{at} {} {:?} {:?}", lesson.calls, lesson.sum.first(), companions[at]).as_bytes());
         }
-        Self { digest: digest.finalize(), vectors, popularity, companions }
+        Self { digest: digest.finalize(), vectors, words, popularity, companions }
     }
 }

@@ -61,20 +61,55 @@ impl Selector {
             .max(self.limits.max_tools.div_ceil(2))
             .min(self.limits.max_tools.saturating_sub(asked_for))
             .min(rest.len());
-        let mut budget = self.limits.token_budget;
-        if let Some(left) = &mut budget {
-            *left = left.saturating_sub(picks[..asked_for].iter().map(|pick| self.tokens_of(pick.position)).sum());
-        }
-        let mut fits = |at: usize| {
-            budget.as_mut().is_none_or(|left| left.checked_sub(self.tokens_of(at)).map(|less| *left = less).is_some())
-        };
+        let mut fits = self.budget_after(&picks[..asked_for].iter().map(|pick| pick.position).collect::<Vec<_>>());
         let ranked: Vec<usize> = rest.extract_if(..count, |at| fits(*at)).collect();
         picks.extend(ranked.iter().map(|&at| self.pick(at, ranking.reason(self, at), ranking.chances[at].min(1.0))));
         let unsure = ranking.chance_of(&rest) > UNSURE;
         Selection { picks, rest, unsure, settled: false }
     }
 
-    pub(crate) fn pick(&self, position: usize, reason: Reason, confidence: f32) -> Pick {
+    /// Puts the LLM's choice first. What the rules picked stays, and the ranked picks make room.
+    #[cfg(feature = "turn")]
+    pub(crate) fn promote(&self, selection: &mut Selection, chosen: &[usize]) {
+        let is_ruled = |pick: &Pick| {
+            matches!(
+                pick.reason,
+                Reason::Pinned | Reason::Structural | Reason::Called | Reason::Keyword(_) | Reason::Named
+            )
+        };
+        let (mut picks, ranked): (Vec<Pick>, Vec<Pick>) =
+            std::mem::take(&mut selection.picks).into_iter().partition(is_ruled);
+        let asked_for: Vec<usize> = picks
+            .iter()
+            .filter(|pick| matches!(pick.reason, Reason::Keyword(_) | Reason::Named))
+            .map(|pick| pick.position)
+            .collect();
+        let room = ranked.len().max(chosen.len()).min(self.limits.max_tools.saturating_sub(asked_for.len()));
+        let (most, mut fits, mut left_out) = (picks.len() + room, self.budget_after(&asked_for), Vec::new());
+        for pick in chosen.iter().map(|at| self.pick(*at, Reason::Chosen, 1.0)).chain(ranked) {
+            match picks.iter().any(|other| other.position == pick.position) {
+                true => {}
+                false if picks.len() < most && fits(pick.position) => picks.push(pick),
+                false if !left_out.contains(&pick.position) => left_out.push(pick.position),
+                false => {}
+            }
+        }
+        selection.rest.retain(|at| !chosen.contains(at));
+        selection.rest.splice(..0, left_out);
+        selection.picks = picks;
+        selection.unsure &= chosen.is_empty();
+    }
+
+    /// Says of one tool after another whether the token budget still has room for it.
+    fn budget_after(&self, spent_on: &[usize]) -> impl FnMut(usize) -> bool + use<'_> {
+        let mut budget =
+            self.limits.token_budget.map(|all| all.saturating_sub(spent_on.iter().map(|at| self.tokens_of(*at)).sum()));
+        move |at| {
+            budget.as_mut().is_none_or(|left| left.checked_sub(self.tokens_of(at)).map(|less| *left = less).is_some())
+        }
+    }
+
+    fn pick(&self, position: usize, reason: Reason, confidence: f32) -> Pick {
         Pick { position, tool: self.catalog.at(position).clone(), reason, confidence }
     }
 

@@ -17,7 +17,7 @@ const VOTE_SHARPNESS: f32 = 20.0;
 pub(super) struct Gist {
     encoder: Arc<Encoder>,
     /// One row for each tool, less what all the tools have in common.
-    vectors: Array2<f32>,
+    pub vectors: Array2<f32>,
 }
 
 /// A text's closeness to each tool, scaled by how much of it can be read.
@@ -25,6 +25,8 @@ pub(super) struct Reading {
     pub whole: Scores,
     pub votes: Scores,
     pub readable: f32,
+    /// The words' vectors, the rare ones counting most.
+    pub sum: Array1<f32>,
 }
 
 fn is_latin(word: &str) -> bool {
@@ -35,6 +37,19 @@ fn distinct_words(text: &str) -> Vec<String> {
     let (mut words, mut seen) = (content_words(text), HashSet::new());
     words.retain(|word| seen.insert(word.clone()));
     words
+}
+
+#[cfg(feature = "turn")]
+impl Encoder {
+    /// The direction of a request's words together; empty where the model has no vectors for words.
+    pub(crate) fn words_of(&self, text: &str) -> Array1<f32> {
+        let nothing = self.word("tool").unwrap_or_default() * 0.0;
+        let vectors =
+            distinct_words(text).into_iter().filter(|word| is_latin(word)).filter_map(|word| self.word(&word));
+        crate::embed::unit(
+            vectors.fold(nothing, |sum, vector| if vector.len() == sum.len() { sum + vector } else { sum }),
+        )
+    }
 }
 
 impl Gist {
@@ -76,10 +91,11 @@ impl Gist {
         }
         if rarities.is_empty() {
             let nothing = Scores::zeros(self.vectors.nrows());
-            return Reading { whole: nothing.clone(), votes: nothing, readable };
+            return Reading { whole: nothing.clone(), votes: nothing, readable, sum: Array1::zeros(words.ncols()) };
         }
-        let cosines = words.dot(&self.vectors.t());
-        let whole = standardized(Array1::from(rarities).dot(&cosines));
-        Reading { whole: whole * readable, votes: votes(&cosines, VOTE_SHARPNESS) * readable, readable }
+        let sum = Array1::from(rarities).dot(&words);
+        let (whole, votes) =
+            (standardized(self.vectors.dot(&sum)), votes(&words.dot(&self.vectors.t()), VOTE_SHARPNESS));
+        Reading { whole: whole * readable, votes: votes * readable, readable, sum }
     }
 }

@@ -12,6 +12,7 @@ mod rank;
 mod scores;
 mod selection;
 mod semantic;
+mod taught;
 mod terms;
 
 use std::sync::{Arc, OnceLock};
@@ -142,7 +143,11 @@ impl Selector {
         &self,
         lessons: impl Iterator<Item = &'a crate::learn::Lesson>,
     ) -> Option<crate::learn::Experience> {
-        Some(crate::learn::Experience::new(&self.catalog, &self.semantic()?.vectors, lessons))
+        let words = self
+            .gist
+            .as_ref()
+            .map_or_else(|| ndarray::Array2::zeros((self.catalog.len(), 0)), |gist| gist.vectors.clone());
+        Some(crate::learn::Experience::new(&self.catalog, self.semantic()?.vectors.clone(), words, lessons))
     }
 }
 

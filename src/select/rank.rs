@@ -6,10 +6,9 @@
 use super::cues::cues_in;
 use super::gist::Gist;
 use super::scores::{Scores, descending, deviation, softmax, standardized};
-use super::semantic::{Semantic, is_readable};
+use super::semantic::{Semantic, closeness, is_readable};
 use super::terms::distinct_terms;
 use super::{Evidence, Query, Reason, Selector};
-use crate::embed::Embedding;
 use crate::learn::Experience;
 
 /// Below this chance a tool is not worth its tokens.
@@ -28,10 +27,6 @@ const RECENT_CALLS: usize = 4;
 const CUED: (usize, f32) = (2, 0.3);
 /// In mid-loop, this much of the chance goes by the latest result alone.
 const PROGRESS_SHARE: f32 = 0.5;
-const LEARNED_WEIGHT: f32 = 3.0;
-const MAX_LEARNED_BONUS: f32 = 6.0;
-/// The chance of a tool that always goes with a certain pick: enough for one of the last places.
-const COMPANION_CHANCE: f32 = 0.01;
 
 pub(super) struct Ranker<'a> {
     selector: &'a Selector,
@@ -105,8 +100,8 @@ impl<'a> Ranker<'a> {
             // Whatever traffic taught, the better two thirds of the untaught picks stay.
             let likely = ranking.order.iter().copied().filter(|at| ranking.chances[*at] >= FLOOR);
             let safe: Vec<usize> = likely.take((2 * max_tools).div_ceil(3)).collect();
-            let bonus = self.learned(experience, embedding.as_deref());
-            hints.push((Reason::Learned, self.companions(experience, query, &ranking.chances)));
+            let bonus = experience.bonus(self.semantic.zip(embedding.as_deref()), reading.as_ref());
+            hints.push((Reason::Learned, experience.company(&ranking.chances, query.called.first())));
             let mut taught = self.ranking(&(scores + &bonus), temperature, &hints);
             safe.iter().for_each(|at| taught.chances[*at] = taught.chances[*at].max(FLOOR));
             taught.order.sort_by_key(|at| !safe.contains(at));
@@ -203,7 +198,8 @@ impl<'a> Ranker<'a> {
             if uses_bm25 {
                 words.scaled_add(weight, &bm25.scores(&distinct_terms(text)));
             }
-            let by_model = || self.semantic.and_then(|semantic| Some(semantic.closeness(&*semantic.embed(text)?)));
+            let by_model =
+                || self.semantic.and_then(|semantic| Some(closeness(&semantic.vectors, &*semantic.embed(text)?)));
             if let Some(closeness) = self.gist.map(|gist| gist.read(text, bm25).whole).or_else(by_model) {
                 meaning.scaled_add(weight, &closeness);
             }
@@ -218,25 +214,5 @@ impl<'a> Ranker<'a> {
             like_a_call.zip_mut_with(&bm25.likeness(&only), |most, likeness| *most = most.max(*likeness));
         }
         said + standardized(like_a_call) * 0.5
-    }
-
-    /// How much closer the request is to what led to a tool than to its description, and the tool's popularity.
-    fn learned(&self, experience: &Experience, text: Option<&Embedding>) -> Scores {
-        let gain = self.semantic.zip(text).map_or_else(
-            || self.zeros(),
-            |(semantic, text)| {
-                standardized(experience.vectors.dot(&text.vector)) * text.readable - semantic.closeness(text)
-            },
-        );
-        gain.mapv(|gain| (gain * LEARNED_WEIGHT).clamp(0.0, MAX_LEARNED_BONUS)) + &experience.popularity
-    }
-
-    fn companions(&self, experience: &Experience, query: &Query, chances: &Scores) -> Scores {
-        let mut lifted = self.zeros();
-        for (tool, companions) in experience.companions.iter().enumerate() {
-            let presence = if query.called.first() == Some(&tool) { 1.0 } else { chances[tool] };
-            companions.iter().for_each(|(other, share)| lifted[*other] += COMPANION_CHANCE * presence * share);
-        }
-        lifted
     }
 }

@@ -140,21 +140,4 @@ impl Selection {
     pub fn is_unsure(&self) -> bool {
         self.unsure
     }
-
-    /// Puts `chosen` first, in place of as many of the least likely picks.
-    #[cfg(feature = "turn")]
-    pub(crate) fn promote(&mut self, mut chosen: Vec<Pick>) {
-        let is_chosen = |position: usize| chosen.iter().any(|pick| pick.position == position);
-        let count = self.picks.len();
-        self.picks.retain(|pick| !is_chosen(pick.position));
-        self.rest.retain(|position| !is_chosen(*position));
-        while self.picks.len() + chosen.len() > count
-            && let Some(least) = self.picks.pop_if(|pick| pick.confidence < 1.0)
-        {
-            self.rest.insert(0, least.position);
-        }
-        self.unsure &= chosen.is_empty();
-        chosen.append(&mut self.picks);
-        self.picks = chosen;
-    }
 }

@@ -56,15 +56,20 @@ impl Semantic {
             .filter(|embedding| is_readable(embedding.readable) && embedding.vector.len() == self.vectors.ncols())
     }
 
-    pub fn closeness(&self, text: &Embedding) -> Scores {
-        standardized(self.vectors.dot(&text.vector)) * text.readable
-    }
-
-    /// The whole text's closeness, plus its tokens' votes.
     pub fn scores(&self, text: &Embedding) -> Scores {
-        let Some(tokens) = &text.tokens else { return self.closeness(text) * 2.0 };
-        self.closeness(text) + votes(&tokens.dot(&self.vectors.t()), VOTE_SHARPNESS) * text.readable
+        closeness(&self.vectors, text) + closeness_of_parts(&self.vectors, text)
     }
+}
+
+/// Of the whole text to each row of `vectors`.
+pub(super) fn closeness(vectors: &Array2<f32>, text: &Embedding) -> Scores {
+    standardized(vectors.dot(&text.vector)) * text.readable
+}
+
+/// The votes of its tokens, where the runtime shows them.
+pub(super) fn closeness_of_parts(vectors: &Array2<f32>, text: &Embedding) -> Scores {
+    let by_tokens = |tokens: &Array2<f32>| votes(&tokens.dot(&vectors.t()), VOTE_SHARPNESS) * text.readable;
+    text.tokens.as_ref().map_or_else(|| closeness(vectors, text), by_tokens)
 }
 
 /// Whether the model knows enough of a text's words to be heard. The first time that it does not, this warns.

@@ -9,7 +9,7 @@ use moka::sync::Cache;
 use crate::catalog::{Catalog, Tool};
 use crate::error::{Error, ErrorKind, Result};
 use crate::provider::Provider;
-use crate::select::{Query, Reason, Selection, Selector};
+use crate::select::{Query, Selection, Selector};
 use crate::text::{ends, head};
 use crate::upstream::Upstream;
 use crate::wire::{Block, Usage};
@@ -79,8 +79,7 @@ impl Chooser {
                 .ok()?,
         };
         self.answers.insert(key, Arc::clone(&answer));
-        let chosen = names_in(&answer, catalog, &shortlist);
-        Arc::make_mut(selection).promote(chosen.into_iter().map(|at| selector.pick(at, Reason::Chosen, 1.0)).collect());
+        selector.promote(Arc::make_mut(selection), &names_in(&answer, catalog, &shortlist));
         usage.map(|usage| (self.provider.model.clone(), usage))
     }
 

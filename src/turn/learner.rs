@@ -63,8 +63,8 @@ impl Learner {
         Self {
             store,
             encoder,
-            lessons: lessons.weigher(|_, loaded: &Loaded| 200 + 2500 * loaded.lessons.len() as u32).build(),
-            applied: applied.weigher(|_, experience: &Arc<Experience>| 5 * experience.vectors.len() as u32).build(),
+            lessons: lessons.weigher(|_, loaded: &Loaded| 200 + 4000 * loaded.lessons.len() as u32).build(),
+            applied: applied.weigher(|_, experience: &Arc<Experience>| 9 * experience.vectors.len() as u32).build(),
             writing: Mutex::new(()),
             backlog: Arc::new(Semaphore::new(BACKLOG)),
         }
@@ -118,7 +118,8 @@ impl Learner {
     async fn absorb(&self, owner: &str, example: Example) -> Option<()> {
         let _alone = self.writing.lock().await;
         let (encoder, request) = (Arc::clone(&self.encoder), example.request);
-        let request = tokio::task::spawn_blocking(move || encoder.request(&request)).await.ok()?.ok()?;
+        let embed = move || Some((encoder.request(&request).ok()?, encoder.words_of(&request)));
+        let (request, words) = tokio::task::spawn_blocking(embed).await.ok()??;
         let touched: Vec<&String> = example.called.iter().map(|(tool, _)| tool).chain(&example.after).collect();
         let loaded = self.lessons(owner).await?;
         let mut lessons = BTreeMap::clone(&loaded.lessons);
@@ -129,7 +130,7 @@ impl Learner {
             lessons.insert((*tool).clone(), stored.map_or_else(|| Lesson::new(tool), |stored| stored.lesson));
         }
         for (tool, emphasis) in &example.called {
-            lessons.get_mut(tool)?.called_for(&request, *emphasis);
+            lessons.get_mut(tool)?.called_for(&request, &words, *emphasis);
             for other in touched.iter().filter(|other| **other != tool) {
                 lessons.get_mut(*other)?.went_with(tool);
             }
