@@ -49,12 +49,8 @@ impl Runner<'_> {
         let mut costs = [chooser_tokens * turns.count() as f64; 2];
         let blanks = Transcript::blanks(&self.simulator.provider, suite);
         for (cost, caches) in costs.iter_mut().zip([true, false]) {
-            // What the engine has found out about a cache, it keeps for each tenant.
-            let provider = self
-                .simulator
-                .provider
-                .clone()
-                .with_key(&format!("{caches} {}", blake3::hash(suite.name.as_bytes())))?;
+            // What the engine has found out about a cache, it keeps for each provider's address.
+            let provider = self.simulator.provider_at(if caches { "cached" } else { "uncached" })?;
             self.simulator.account().cache = caches.then(Default::default);
             self.simulator.account().cost = 0.0;
             for case in conversations {

@@ -31,7 +31,11 @@ impl Runner<'_> {
         for (case, tools) in missed {
             let catalog = &suite.catalogs[case.catalog];
             let selection = self.engine.explain(catalog, &case.messages).await?.selection;
-            let leaders = selection.picks.iter().filter(|pick| pick.reason != Reason::Called).take(3);
+            let leaders = selection
+                .picks
+                .iter()
+                .filter(|pick| !matches!(pick.reason, Reason::Pinned | Reason::Structural | Reason::Called))
+                .take(3);
             let instead: Vec<String> = leaders.map(|pick| format!("{} ({})", pick.tool.name, pick.reason)).collect();
             for (at, tool) in tools.into_iter().filter_map(|name| catalog.position(name).zip(catalog.get(name))) {
                 let behind = selection.rest.iter().position(|other| *other == at).unwrap_or(0);

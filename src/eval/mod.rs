@@ -23,7 +23,7 @@ pub(crate) use files::load;
 pub(crate) use live::{Live, Route};
 pub(crate) use rate::Rate;
 
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::turn::Settings;
 use misses::Miss;
 use score::Score;
@@ -68,11 +68,12 @@ struct SuiteReport {
 impl Evaluation {
     pub async fn run(&self, suites: Vec<Suite>) -> Result<Report> {
         let simulator = Simulator::start(&self.llm, self.settings.prices.of(&self.llm)).await?;
-        let runners: Vec<Runner> = Strategy::all(self)
-            .map(|strategy| Runner::new(strategy, &self.settings, &simulator))
-            .collect::<Result<_>>()?;
         let mut reports = Vec::new();
         for suite in suites {
+            // Nothing that is learned from one suite helps the next.
+            let scratch = tempfile::tempdir().map_err(|error| Error::new(ErrorKind::Store, error))?;
+            let runner = |strategy| Runner::new(strategy, &self.settings, &simulator, scratch.path());
+            let runners: Vec<Runner> = Strategy::all(self).map(runner).collect::<Result<_>>()?;
             let (traffic, suite) = if self.learn { suite.halves() } else { (Suite::default(), suite) };
             reports.push(self.measure(&runners, &traffic, &suite).await?);
         }

@@ -50,6 +50,11 @@ impl Simulator {
         Ok(Self { provider, server: tokio::spawn(serve(listener, Arc::clone(&account))), account })
     }
 
+    /// The same provider under another path.
+    pub fn provider_at(&self, path: &str) -> Result<Provider> {
+        Provider::new("chat", &format!("{}/{path}", self.provider.base), &self.provider.model)
+    }
+
     pub fn account(&self) -> MutexGuard<'_, Account> {
         self.account.lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -1,6 +1,7 @@
 //! The ways of choosing tools that are compared, each with an engine of its own.
 
 use std::fmt;
+use std::path::Path;
 use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
@@ -9,6 +10,7 @@ use super::Evaluation;
 use super::simulator::Simulator;
 use crate::error::Result;
 use crate::select::{Limits, Stages};
+use crate::store::Location;
 use crate::turn::{Engine, Settings};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,7 +36,7 @@ impl Strategy {
         wanted.into_iter().filter_map(|(strategy, is_wanted)| is_wanted.then_some(strategy))
     }
 
-    fn settings(self, ours: &Settings) -> Settings {
+    fn settings(self, ours: &Settings, scratch: &Path) -> Settings {
         let only = |stages: Stages| Settings {
             limits: Limits { stages, ..ours.limits },
             encoder: ours.encoder.as_ref().filter(|_| stages.embeddings).map(|encoder| Arc::new(encoder.forgetful())),
@@ -46,6 +48,7 @@ impl Strategy {
             Self::Toolsieve => ours.clone(),
             Self::Taught => Settings {
                 learn: true,
+                state: Location::Folder(scratch.to_owned()),
                 encoder: ours.encoder.as_ref().map(|encoder| Arc::new(encoder.forgetful())),
                 chooser: ours.chooser.as_ref().map(|chooser| chooser.forgetful()),
                 ..ours.clone()
@@ -84,7 +87,8 @@ pub(super) struct Runner<'a> {
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(strategy: Strategy, ours: &Settings, simulator: &'a Simulator) -> Result<Self> {
-        Ok(Self { strategy, engine: Engine::new(strategy.settings(ours))?, simulator })
+    /// What is learned goes into the folder `scratch`.
+    pub fn new(strategy: Strategy, ours: &Settings, simulator: &'a Simulator, scratch: &Path) -> Result<Self> {
+        Ok(Self { strategy, engine: Engine::new(strategy.settings(ours, scratch))?, simulator })
     }
 }

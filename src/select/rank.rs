@@ -6,7 +6,7 @@
 use super::cues::cues_in;
 use super::gist::Gist;
 use super::scores::{Scores, descending, deviation, softmax, standardized};
-use super::semantic::{Semantic, closeness, is_readable};
+use super::semantic::{Semantic, UNREADABLE, closeness, warn_if_unreadable};
 use super::terms::distinct_terms;
 use super::{Evidence, Query, Reason, Selector};
 use crate::learn::Experience;
@@ -78,15 +78,16 @@ impl<'a> Ranker<'a> {
         };
         let reading = self.gist.map(|gist| gist.read(&query.request, &self.selector.bm25));
         let gist = reading.as_ref().map_or_else(|| self.zeros(), |reading| &reading.whole + &reading.votes);
-        let can_read =
-            !query.request.is_empty() && reading.as_ref().is_none_or(|reading| is_readable(reading.readable));
+        let readable = reading.as_ref().map_or(1.0, |reading| reading.readable);
+        warn_if_unreadable(readable);
 
         let (mut signals_in_use, mut temperature) = (signals(lexical.clone(), gist.clone()), TEMPERATURE);
         let mut scores = self.fused(&signals_in_use);
         let mut ranking = self.ranking(&scores, temperature, &hints);
         let is_sure = reading.is_some() && self.can_stop_at(&ranking, query, &lexical);
-        // What is learned is in the transformer's terms.
-        let semantic = self.semantic.filter(|_| can_read && (!is_sure || self.experience.is_some()));
+        // What is learned is in the transformer's terms, and it can liken texts that it cannot quite read.
+        let is_needed = readable >= UNREADABLE && !is_sure || self.experience.is_some();
+        let semantic = self.semantic.filter(|_| is_needed && !query.request.is_empty());
         let embedding = semantic.and_then(|semantic| semantic.embed(&query.request));
         if let Some((semantic, embedding)) = semantic.zip(embedding.as_ref()) {
             let (words, vectors, warmer) = if reading.is_some() { BESIDE_THE_MODEL } else { (1.0, 0.0, TEMPERATURE) };

@@ -16,7 +16,7 @@ const EMBEDDED_BYTES: usize = 640;
 const NAME_WEIGHT: f32 = 0.5;
 /// How decidedly each token of a request votes for its nearest tool.
 const VOTE_SHARPNESS: f32 = 30.0;
-const UNREADABLE: f32 = 0.3;
+pub(super) const UNREADABLE: f32 = 0.3;
 
 pub(super) struct Semantic {
     encoder: Arc<Encoder>,
@@ -52,8 +52,8 @@ impl Semantic {
     pub fn embed(&self, text: &str) -> Option<Arc<Embedding>> {
         let embedding =
             self.encoder.request(text).inspect_err(|error| tracing::warn!("cannot embed a message: {error}")).ok()?;
-        Some(embedding)
-            .filter(|embedding| is_readable(embedding.readable) && embedding.vector.len() == self.vectors.ncols())
+        warn_if_unreadable(embedding.readable);
+        Some(embedding).filter(|embedding| embedding.vector.len() == self.vectors.ncols())
     }
 
     pub fn scores(&self, text: &Embedding) -> Scores {
@@ -72,13 +72,12 @@ pub(super) fn closeness_of_parts(vectors: &Array2<f32>, text: &Embedding) -> Sco
     text.tokens.as_ref().map_or_else(|| closeness(vectors, text), by_tokens)
 }
 
-/// Whether the model knows enough of a text's words to be heard. The first time that it does not, this warns.
-pub(super) fn is_readable(share: f32) -> bool {
+/// `readable` is the share of a text that the model knows. This warns only once.
+pub(super) fn warn_if_unreadable(readable: f32) {
     static WARNING: Once = Once::new();
-    if share < UNREADABLE {
+    if readable < UNREADABLE {
         WARNING.call_once(|| {
             tracing::warn!("the embedding model cannot read a message's language, so keywords choose its tools; use `--model multilingual`");
         });
     }
-    share >= UNREADABLE
 }
