@@ -36,8 +36,8 @@ def write_suite(folder: Path) -> None:
 
 
 def ask_chooser(toolsieve: str, server: str, folder: Path) -> bool:
-    """Whether the LLM chose a tool. No embeddings help, and the request shares no word with one."""
-    request = "Will it rain in Lisbon?"
+    """Whether names were read from the answer. So small a model seldom gives the right ones."""
+    request = "Wake me at 6:30."
     print(f"\nThe LLM fallback, alone: {request!r}", flush=True)
     command = [toolsieve, "route", request, "--tools", str(folder / "tools.json")]
     command += ["--model", "none", "--chooser-url", server, *ROUTER]
