@@ -68,7 +68,7 @@ fn it_speaks_each_format_with_a_short_prompt_and_its_own_key() {
 
 #[test]
 fn its_choice_keeps_to_the_limits_and_displaces_no_pin() {
-    each([["--max-tools", "2"], ["--token-budget", "200"]], |limit| {
+    each([["--max-tools", "2"], ["--token-budget", "150"]], |limit| {
         let (rig, llm) = start(&[&["--model", "none", "--pin", "get_recipe"][..], &limit].concat());
         llm.script(says("dim_lights, translate_text, get_weather_forecast, create_workout"));
         assert_eq!(offered(&rig, QUESTION), ["dim_lights", "get_recipe", "translate_text"]);
