@@ -16,6 +16,8 @@ pub(crate) struct Anchor {
     pub fingerprint: String,
     /// The best first.
     pub keys: Vec<Hash>,
+    /// How many of them an entry is kept under. The rest serve where the client has made the id up.
+    pub recorded: usize,
 }
 
 /// Walks along a conversation.
@@ -35,8 +37,8 @@ fn feed(hasher: &mut Hasher, part: impl AsRef<[u8]>) {
 /// Whether `id` is too long and mixed to be a counter, as `call_0` is.
 fn is_unique(id: &str) -> bool {
     const RUN: usize = 12;
-    id.split(['_', '-', '.', ':'])
-        .any(|run| run.len() >= RUN && run.trim_matches(|letter: char| letter == '0').len() >= RUN / 2)
+    let is_mixed = |run: &str| run.trim_matches('0').len() >= RUN / 2 && run.bytes().any(|byte| byte.is_ascii_digit());
+    id.split(['_', '-', '.', ':']).any(|run| run.len() >= RUN && is_mixed(run))
 }
 
 impl Trail {
@@ -87,19 +89,16 @@ impl Trail {
         feed(&mut self.requests, "");
         let call = answer.iter().flat_map(|message| &message.calls).next();
         let last_id = answer.iter().flat_map(|message| &message.ids).last().filter(|id| is_unique(id));
-        let mut keys: Vec<Hash> =
-            call.filter(|call| is_unique(&call.id)).map(|call| self.key("call", &call.id)).into_iter().collect();
-        let has_call_id = !keys.is_empty();
+        // Some servers number their calls as `functions.NAME:0`.
+        let call_id = call.filter(|call| is_unique(&call.id) && !call.id.contains(&call.name)).map(|call| &call.id);
+        let mut keys: Vec<Hash> = call_id.map(|id| self.key("call", id)).into_iter().collect();
         keys.extend(last_id.map(|id| self.key("id", &**id)));
-        if !has_call_id {
-            keys.push(self.key("conversation", self.digest().as_bytes()));
-            keys.extend(
-                call.map(|call| {
-                    self.key("requests", format!("{} {fingerprint} {}", self.requests.finalize(), call.id))
-                }),
-            );
+        let by_id = keys.len();
+        keys.push(self.key("conversation", self.digest().as_bytes()));
+        if let Some(call) = call.filter(|_| call_id.is_none()) {
+            keys.push(self.key("requests", format!("{} {fingerprint} {}", self.requests.finalize(), call.id)));
         }
-        Anchor { items, fingerprint, keys }
+        Anchor { items, fingerprint, recorded: if call_id.is_some() { by_id } else { keys.len() }, keys }
     }
 }
 

@@ -55,7 +55,7 @@ impl Recall {
             let unsigned = at < unsigned_before
                 && view.messages[anchor.items.clone()]
                     .iter()
-                    .any(|message| message.has_reasoning || message.by_reference);
+                    .any(|message| message.has_reasoning || message.by_reference || !message.calls.is_empty());
             at = anchor.items.end;
             let splice = entry.map(|entry| &entry.splice);
             splice.inspect(|splice| history.surround_input(&splice.around_input));

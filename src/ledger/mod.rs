@@ -54,6 +54,11 @@ impl Recall {
         found.or(self.previous.as_ref().map(|entry| (0, entry)))
     }
 
+    /// Whether the client holds reasoning that is valid only with something that we added.
+    pub fn has_signed_splice(&self) -> bool {
+        self.answers.iter().any(|(_, entry)| entry.as_ref().is_some_and(|entry| entry.splice.signed))
+    }
+
     /// An id that equal conversations share, for `purpose`.
     pub fn id(&self, purpose: &str) -> String {
         self.trail.key(purpose, self.trail.digest().as_bytes()).to_hex()[..24].to_owned()
@@ -101,7 +106,7 @@ impl Ledger {
         let mut keys: Vec<Hash> = continuation.map(|id| recall.trail.key("stored", id)).into_iter().collect();
         if let Some(anchor) = anchor {
             entry.fingerprint = anchor.fingerprint;
-            keys.extend(anchor.keys);
+            keys.extend(&anchor.keys[..anchor.recorded]);
         }
         self.put(&keys, entry).await;
     }

@@ -67,6 +67,9 @@ impl Gateway {
                 ));
             }
         }
+        if outbound.status == StatusCode::SERVICE_UNAVAILABLE && outbound.record.fault.is_some() {
+            outbound.headers.insert(RETRY_AFTER, HeaderValue::from_static("1"));
+        }
         headers::describe(&outbound.record, &mut outbound.headers);
         let mut response = Response::new(match outbound.body {
             Body::Whole(bytes) => Full::new(bytes).map_err(|never| match never {}).boxed_unsync(),
@@ -183,13 +186,9 @@ impl Gateway {
     }
 
     fn refuse(&self, format: &dyn Format, fault: &Fault, id: &str) -> Outbound {
-        let record =
-            self.report(Record { error: Some(fault.message.clone()), ..Record::new(id, format.name(), fault.status) });
-        let mut outbound = Outbound::fault(format, fault, record);
-        if fault.status == StatusCode::SERVICE_UNAVAILABLE {
-            outbound.headers.insert(RETRY_AFTER, HeaderValue::from_static("1"));
-        }
-        outbound
+        let mut record = Record::new(id, format.name(), fault.status);
+        (record.error, record.fault) = (Some(fault.message.clone()), Some(fault.clone().into()));
+        Outbound::fault(format, fault, self.report(record))
     }
 
     fn report(&self, mut record: Record) -> Record {

@@ -69,17 +69,18 @@ impl Watch {
 }
 
 fn log(record: &Record) {
-    let billed = record.billed();
+    // The tools of a request that passes untouched may not have been counted.
+    let (billed, counted) = (record.billed(), |figure: usize| (record.tools.before > 0).then_some(figure));
     tracing::info!(
         id = %record.id,
         format = %record.format,
         model = record.model,
         mode = %record.mode,
         status = record.status,
-        tools_before = record.tools.before,
-        tools_after = record.tools.after,
-        tokens_before = record.tokens.before,
-        tokens_after = record.tokens.after,
+        tools_before = counted(record.tools.before),
+        tools_after = counted(record.tools.after),
+        tokens_before = counted(record.tokens.before),
+        tokens_after = counted(record.tokens.after),
         reroutes = record.reroutes,
         billed_input = billed.input,
         billed_cached = billed.cached,

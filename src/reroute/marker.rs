@@ -108,9 +108,13 @@ impl MarkerFilter {
 
     fn end_wish(&mut self, catalog: &Catalog) {
         let State::InWish(start) = self.state else { return };
-        let wish =
-            self.held[start..].trim_matches(|letter: char| letter.is_whitespace() || "*`<>\"'.。".contains(letter));
-        if (self.stands_alone || catalog.position(wish).is_some()) && self.wishes.len() < MAX_WISHES {
+        let is_trimming = |letter: char| letter.is_whitespace() || "*`<>\"'.。".contains(letter);
+        let line = self.held[start..].trim_matches(is_trimming);
+        let first = line.split(|letter: char| letter.is_whitespace() || ",，".contains(letter)).next();
+        let name = first.map(|word| word.trim_matches(is_trimming)).filter(|word| catalog.position(word).is_some());
+        if let Some(wish) = if self.stands_alone { Some(line) } else { name }
+            && self.wishes.len() < MAX_WISHES
+        {
             self.wishes.push(wish.to_owned());
         }
         self.state = State::Plain;

@@ -47,6 +47,8 @@ pattern!(OPENING = r"^(?:(?:(?:The|An?) )?(?:[Aa]rray|[Ll]ist) of (?<array>[a-z]
     r"|(?:The|An?) (?<article>[a-z]{3,}|ID\b|URL\b)|If (?:provided|specified|supplied), (?<given>[a-z]+))");
 pattern!(SPARE_SPACE = r"[ \t\r]+(\n)|(\n\n)\n+|([.!?] ) +");
 
+/// Each value is looked for in the whole text, so a longer enum is left alone.
+const MAX_LISTED: usize = 200;
 const ARTICLES: [&str; 6] = ["the", "a", "an", "of", "parameter", "value"];
 /// Descriptions that are a common parameter's name in other words.
 const SYNONYMS: [(&str, &[&str]); 10] = [
@@ -138,7 +140,7 @@ fn as_written(value: &Json) -> String {
 
 fn drop_enum(text: &str, node: &Object) -> String {
     let mut values: Vec<String> = node.items("enum").iter().map(as_written).collect();
-    if values.len() < 2 || values.len() > text.len() {
+    if !(2..=MAX_LISTED).contains(&values.len()) {
         return text.to_owned();
     }
     values.sort_by_key(|value| std::cmp::Reverse(value.len()));

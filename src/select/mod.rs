@@ -44,6 +44,9 @@ use semantic::Semantic;
 const STRUCTURAL: [&str; 6] =
     ["transfer_to_", "transfer_back_to_", "final_result", "final_answer", "structuredoutput", "structured_output"];
 
+/// A coding agent's own hands, which nearly every task needs and hardly any request names.
+const STAPLES: [&str; 7] = ["Bash", "Read", "Edit", "Write", "shell_command", "exec_command", "write_stdin"];
+
 /// Picks the tools of one catalog that a turn needs. Build it once and share it between threads.
 pub struct Selector {
     catalog: Catalog,
@@ -90,7 +93,7 @@ impl Selector {
     /// Selects without the transformer until [`Self::prepare`] has run.
     pub(crate) fn unprepared(catalog: Catalog, encoder: Option<Arc<Encoder>>, pins: &GlobSet, limits: Limits) -> Self {
         let reason = |name: &str| match name.to_lowercase() {
-            _ if pins.is_match(name) => Some(Reason::Pinned),
+            _ if pins.is_match(name) || STAPLES.contains(&name) => Some(Reason::Pinned),
             name if STRUCTURAL.iter().any(|prefix| name.starts_with(prefix)) => Some(Reason::Structural),
             _ => None,
         };

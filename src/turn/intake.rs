@@ -77,9 +77,12 @@ impl Engine {
             let toolset = known.as_ref().ok().map(|known| &*known.toolset);
             super::unmanaged::check(&request, toolset, &inbound.options, self.settings.registry.as_deref())?;
         }
+        let has_reasoning = request.view.messages.iter().any(|message| message.has_reasoning);
         let known = match known {
             Ok(known) => known,
-            Err(reason) if request.view.previous.is_none() => return Ok(Err(reason.into())),
+            Err(reason) if request.view.previous.is_none() && !(reason == "no-tools" && has_reasoning) => {
+                return Ok(Err(reason.into()));
+            }
             Err(reason) => {
                 return Ok(Err(Passing {
                     reason,
@@ -174,8 +177,9 @@ pub(super) fn unenforceable(reason: &str) -> Fault {
     )
 }
 
+/// A request that we do not trim, made to fit the answers of ours that it follows.
 fn continued(recall: &Recall, request: &Request) -> Option<Json> {
-    let history = recall.history(request, "", None);
+    let history = recall.history(request, "", recall.has_signed_splice().then_some(Reset::Unsigned));
     let items = history.edited.then_some(history.items);
     (items.is_some() || history.previous.is_some())
         .then(|| request.patched(Patch { items, previous: history.previous, ..Patch::default() }))

@@ -113,11 +113,18 @@ impl Plan {
             return Finding::Sound(block.clone());
         }
         let is_wrapped = is_ours(words::USE_TOOL);
-        let name = if is_wrapped { arguments().text("name").into() } else { call.name.clone() };
+        let is_broken = is_wrapped && Json::parse(call.arguments.as_str()).is_err();
+        let name = match is_wrapped {
+            true if is_broken => leading_name(&call.arguments).unwrap_or_default().to_owned(),
+            true => arguments().text("name").into(),
+            false => call.name.clone(),
+        };
         let Some(tool) = self.catalog().position(&name).filter(|tool| self.is_permitted(*tool)) else {
             return Finding::Wishes(vec![name]);
         };
-        let inner = if is_wrapped {
+        let inner = if is_broken {
+            Json::from(&call.arguments)
+        } else if is_wrapped {
             arguments_of(&arguments())
         } else {
             Json::parse(call.arguments.as_str()).unwrap_or(Json::literal("{}"))
@@ -129,7 +136,7 @@ impl Plan {
         } else {
             block.clone()
         };
-        match self.known.fault(tool, if is_wrapped { inner.as_str() } else { &call.arguments }) {
+        match self.known.fault(tool, if is_wrapped && !is_broken { inner.as_str() } else { &call.arguments }) {
             Some(fault) => Finding::Faulty { tool, fault, block: real },
             None => Finding::Sound(real),
         }
@@ -201,14 +208,14 @@ impl Plan {
             return Verdict::Deliver(deliver(blocks, &findings, sieved, sound));
         }
         if !loose.is_empty() {
-            replies.push(self.grant(&loose, ladder, &mut hand_off).await);
+            join(&mut replies, self.grant(&loose, ladder, &mut hand_off).await);
         }
         *if asks { &mut ladder.reroutes } else { &mut ladder.repairs } += 1;
         if let Some((agent, tool)) = hand_off {
             return Verdict::HandOff { agent, tool };
         }
         if asks && ladder.reroutes == REROUTES {
-            replies.push(Reply { text: words::NO_MORE_TOOLS.to_owned(), ..Reply::default() });
+            join(&mut replies, Reply { text: words::NO_MORE_TOOLS.to_owned(), ..Reply::default() });
         }
         self.exchange(blocks, replies);
         Verdict::Again
@@ -256,7 +263,7 @@ impl Plan {
         let mut reply = self.admit(&tools, true);
         lines.insert(0, std::mem::take(&mut reply.text));
         let text = lines.join("\n").trim().to_owned();
-        Reply { text: if text.is_empty() { words::not_found("") } else { text }, ..reply }
+        Reply { text: if text.is_empty() && reply.load.is_empty() { words::not_found("") } else { text }, ..reply }
     }
 
     /// The ladder is spent. Faulty calls go out as they would without us; wishes become plain text.
@@ -295,6 +302,19 @@ impl Plan {
         }
         delivery
     }
+}
+
+/// Adds `more` to the last reply: Gemini and Mistral refuse a note that follows a result.
+fn join(replies: &mut Vec<Reply>, more: Reply) {
+    let Some(last) = replies.last_mut() else { return replies.push(more) };
+    last.text = format!("{}\n{}", last.text, more.text).trim().to_owned();
+    last.load.extend(more.load);
+}
+
+/// The tool that `use_tool` is called for, also where the rest of its arguments is no JSON.
+fn leading_name(arguments: &str) -> Option<&str> {
+    let value = arguments.split_once("\"name\"")?.1.trim_start().strip_prefix(':')?;
+    Some(value.trim_start().strip_prefix('"')?.split_once('"')?.0)
 }
 
 fn calls<'a>(blocks: &'a [Block], findings: &'a [Option<Finding>]) -> impl Iterator<Item = (&'a Call, &'a Finding)> {

@@ -119,12 +119,14 @@ impl Plan {
         let (new, old): (Vec<usize>, Vec<usize>) = noted.iter().partition(|tool| fresh.contains(tool));
         let definitions: Vec<&str> =
             new.iter().map(|tool| self.known.toolset.entries[*tool].definition.as_str()).collect();
+        let load = if self.opening.route == Route::Native { fresh.clone() } else { Vec::new() };
+        // A result that loads tools says so by itself.
+        let is_evident = !load.is_empty() && self.request.format.loads_by_result();
         let lines = [
-            (!native.is_empty()).then(|| words::callable(&self.names(&native))),
+            (!native.is_empty() && !is_evident).then(|| words::callable(&self.names(&native))),
             (!old.is_empty()).then(|| words::already_defined(&self.names(&old))),
             (!new.is_empty()).then(|| words::definitions(&definitions)),
         ];
-        let load = if self.opening.route == Route::Native { fresh } else { Vec::new() };
         Reply { text: lines.into_iter().flatten().collect::<Vec<_>>().join("\n"), load, ..Reply::default() }
     }
 

@@ -16,7 +16,7 @@ fn pattern(words: &str) -> Regex {
 static FINAL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         "context[ _](length|window|size|limit)|(prompt|input) is too long|too many (input )?tokens|token count|\
-         maximum number of tokens|maximum prompt length|api[ _-]?key|credential|credit balance|quota|rate[ _]limit|billing|usage limit",
+         maximum number of tokens|maximum prompt length|api[ _-]?key|\\bcredentials?\\b|credit balance|\\bquota\\b|rate[ _]limit|\\bbilling\\b|usage limit",
     )
 });
 static NATIVE: LazyLock<Regex> =
@@ -45,11 +45,13 @@ impl Fallback {
 impl Plan {
     /// The fallback for a 400 that says `complaint`. `edited` is whether we sent other than the client did.
     pub fn fallback(&self, complaint: &str, edited: bool) -> Option<Fallback> {
+        // The one signature of an answer may have been on a call that the client never saw.
+        let is_signable = self.case.has_reasoning() || self.case.called().next().is_some();
         if FINAL.is_match(complaint) {
             None
         } else if self.opening.route == Route::Native && NATIVE.is_match(complaint) {
             Some(Fallback::NativeRoute)
-        } else if self.case.has_reasoning() && SIGNATURES.is_match(complaint) {
+        } else if is_signable && SIGNATURES.is_match(complaint) {
             Some(Fallback::Signatures)
         } else {
             edited.then_some(Fallback::Original)

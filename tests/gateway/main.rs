@@ -23,7 +23,9 @@ mod suites {
     mod learning;
     mod ledger;
     mod limits;
+    mod manual;
     mod models;
+    mod oddities;
     mod operations;
     mod proxy;
     mod registry;

@@ -121,6 +121,7 @@ fn every_cut_of_the_text_hides_a_marker_and_nothing_else() {
         ("好的。\nNEED_TOOL：查地图\nWaiting.", "好的。\n", Some("查地图")),
         ("\n**NEED_TOOL:** `get_map`", "", Some("get_map")),
         ("I lack it. NEED_TOOL:get_map", "I lack it. ", Some("get_map")),
+        ("Wait. NEED_TOOL:get_map, so I can go on.", "Wait. ", Some("get_map")),
         ("NEED_TOOLS are NEEDED. NEED_TOO", "NEED_TOOLS are NEEDED. NEED_TOO", None),
         ("Write NEED_TOOL:x to ask.\nOK", "Write NEED_TOOL:x to ask.\nOK", None),
         ("```\nNEED_TOOL: int = 1\n```", "```\nNEED_TOOL: int = 1\n```", None),

@@ -87,6 +87,9 @@ pub(super) fn replies(request: &Request, replies: &[Reply]) -> Vec<Json> {
             |&at: &usize| object! {"type": "tool_reference", "tool_name": request.toolset.catalog.at(at).name()};
         // References may not share a result with text.
         let content = if reply.load.is_empty() { vec![text] } else { reply.load.iter().map(reference).collect() };
+        if !reply.load.is_empty() {
+            notes.extend(reply.parts(object! {"type": "text"}, image));
+        }
         results.push(object! {"type": "tool_result", "tool_use_id": &call.id, "content": content});
     }
     results.append(&mut notes);
@@ -110,7 +113,8 @@ pub(super) fn replay(replay: &Replay) -> Vec<Json> {
     }
     match replay.following.split_first() {
         Some((first, rest)) if !replay.results.is_empty() => {
-            let merged = [content(replay.results), content(std::slice::from_ref(first))].concat();
+            let mut merged = [content(replay.results), content(std::slice::from_ref(first))].concat();
+            merged.sort_by_key(|block| !block.is("type", "tool_result"));
             items.push(first.open().with("content", merged).into());
             items.extend_from_slice(rest);
         }

@@ -109,9 +109,9 @@ impl ChatDecoder {
             *only = delta.clone();
         }
         for fragment in fragments {
-            parts.extend(
-                self.call_fragment(fragment).map(|(step, fragment)| (step, object! {"tool_calls": [fragment]})),
-            );
+            let (at, own) = self.call_fragment(fragment);
+            let steps = self.announce_before(at).into_iter().chain(own);
+            parts.extend(steps.map(|(step, fragment)| (step, object! {"tool_calls": [fragment]})));
         }
         parts
     }
@@ -127,7 +127,7 @@ impl ChatDecoder {
     }
 
     /// A name may arrive in fragments too, so a call is announced when its arguments begin.
-    fn call_fragment(&mut self, fragment: Object) -> Option<(Step, Object)> {
+    fn call_fragment(&mut self, fragment: Object) -> (usize, Option<(Step, Object)>) {
         let (index, id) = (fragment.count("index"), fragment.text("id"));
         // Some servers give every call index 0, and tell them apart by id.
         let continues = |block: &Partial| matches!(block, Partial::Call(call) if call.index == index && (id.is_empty() || !call.raw.has("id") || call.raw.is("id", &id)));
@@ -135,7 +135,7 @@ impl ChatDecoder {
             self.blocks.push(Partial::Call(PartialCall { index, ..PartialCall::default() }));
             self.blocks.len() - 1
         });
-        let Partial::Call(call) = &mut self.blocks[at] else { return None };
+        let Partial::Call(call) = &mut self.blocks[at] else { return (at, None) };
         for (key, value) in
             fragment.members().filter(|(key, value)| key != "index" && !value.is_null() && value.as_str() != "\"\"")
         {
@@ -149,13 +149,22 @@ impl ChatDecoder {
         });
         call.arguments.push_str(&part.arguments);
         if call.announced {
-            return Some((Step::Progress(at), fragment));
+            return (at, Some((Step::Progress(at), fragment)));
         }
         if call.name != part.name {
             call.name.push_str(&part.name);
         }
         call.announced = fragment.has("custom") || !call.arguments.is_empty() && !call.name.is_empty();
-        call.announced.then(|| (Step::Call(at, call.name.clone()), call.so_far()))
+        (at, call.announced.then(|| (Step::Call(at, call.name.clone()), call.so_far())))
+    }
+
+    /// A call without arguments is known to be whole when the next one begins.
+    fn announce_before(&mut self, next: usize) -> Option<(Step, Object)> {
+        let at = next.checked_sub(1)?;
+        let Partial::Call(call) = &mut self.blocks[at] else { return None };
+        let is_due = !call.announced && !call.name.is_empty();
+        call.announced |= is_due;
+        is_due.then(|| (Step::Call(at, call.name.clone()), call.so_far()))
     }
 }
 

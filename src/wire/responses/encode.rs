@@ -54,6 +54,23 @@ impl ResponseEncoder {
         self.sequence += 1;
     }
 
+    /// Codex reads only `response.failed`, so one follows an `error`. Its output may hold hidden calls.
+    fn pass_error(&mut self, event: Object, sink: &mut Sink) {
+        let mut failed = event.get("response").map(Json::open);
+        if failed.is_none() {
+            let cause = |key| event.get(key).cloned().or(event.open("error").get(key).cloned()).unwrap_or(Json::NULL);
+            let error = object! {"code": cause("code"), "message": cause("message")};
+            failed = self.opened.clone().map(|response| response.with("status", "failed").with("error", error));
+            self.send(event, sink);
+        }
+        if let Some(failed) = failed {
+            self.send(
+                object! {"type": "response.failed", "response": failed.with("output", Json::literal("[]"))},
+                sink,
+            );
+        }
+    }
+
     fn with_sent_text(&self, part: Object, index: usize, content: u64) -> Object {
         if !part.is("type", "output_text") && !part.is("type", "response.output_text.done") {
             return part;
@@ -67,6 +84,9 @@ impl ResponseEncoder {
 
 impl Encoder for ResponseEncoder {
     fn piece(&mut self, piece: Piece, sink: &mut Sink) {
+        if piece.step == Step::Error {
+            return self.pass_error(piece.event, sink);
+        }
         let Some(block) = piece.block() else { return self.send(piece.event, sink) };
         let index = self.numbering.of(block);
         let mut event = piece.event.with("output_index", index);
@@ -132,15 +152,9 @@ impl Encoder for ResponseEncoder {
     fn fail(&mut self, body: Object, sink: &mut Sink) {
         let error = body.open("error");
         let (code, message) = (error.get("code").cloned().unwrap_or("server_error".into()), error.text("message"));
-        // SDKs raise on the nested `error`; Codex reads only `response.failed`.
-        self.send(
-            object! {"type": "error", "code": &code, "message": message.clone(), "param": Json::NULL, "error": error},
-            sink,
-        );
-        if let Some(response) = self.opened.clone() {
-            let failed = response.with("status", "failed").with("error", object! {"code": code, "message": message});
-            self.send(object! {"type": "response.failed", "response": failed}, sink);
-        }
+        // SDKs raise on the nested `error`.
+        let event = object! {"type": "error", "code": code, "message": message, "param": Json::NULL, "error": error};
+        self.pass_error(event, sink);
     }
 
     fn continuation(&self) -> Option<String> {

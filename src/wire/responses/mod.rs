@@ -194,13 +194,9 @@ impl Format for Responses {
     }
 
     fn read_answer(&self, body: Object) -> Option<Answer> {
-        let blocks = body
-            .get("output")
-            .filter(|_| !body.has("error"))?
-            .items()
-            .iter()
-            .map(|raw| item::block(raw.open()))
-            .collect();
+        // A response that failed repeats our request too, and its output may hold hidden calls.
+        let output = body.get("output")?.items();
+        let blocks = output.iter().filter(|_| !body.has("error")).map(|raw| item::block(raw.open())).collect();
         let continuation = Some(body.text("id").into());
         Some(Answer { blocks, usage: body.open("usage"), envelope: vec![body], continuation, ..Answer::default() })
     }

@@ -87,6 +87,8 @@ fn read_contents(contents: &[Value], prompt: &mut Prompt) -> Checked {
             results.iter().all(|part| part["functionResponse"]["response"].is_object()),
             "response must be an object",
         )?;
+        let is_mixed = !results.is_empty() && !parts_with(content, "text").is_empty();
+        require(!is_mixed, "function responses cannot share a content with text")?;
         open = names(&calls, "functionCall");
         if let Some(first) = calls.first().filter(|_| signs(prompt) && Some(position) > turn_start) {
             let signature = text(&first["thoughtSignature"]);

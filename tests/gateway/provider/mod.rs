@@ -225,6 +225,10 @@ impl Service {
         }
         match self.model(exchange).act(&exchange.prompt) {
             Action::Fail(status, message) => error(status, message),
+            Action::Verbatim(Value::Array(events)) => {
+                framing::streamed(format, Delivery::Events, events, Ending::Normal, gzip)
+            }
+            Action::Verbatim(whole) => framing::document(200, &whole, gzip),
             Action::Answer(parts, ending) => {
                 exchange.answer = parts;
                 self.answer(format, exchange, ending, gzip)

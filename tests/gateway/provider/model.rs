@@ -28,6 +28,8 @@ pub enum Step {
     Always(fn(&Prompt) -> Vec<Part>),
     /// Answers with this status and the format's error body.
     Fail(u16, &'static str),
+    /// Answers with this document, or with these events if it is an array, as another server might.
+    Verbatim(Value),
     /// Sends nothing until the gate opens, then plays the next step.
     Wait(Gate),
     /// Streams the first half of a text, and the rest once the gate opens.
@@ -86,6 +88,7 @@ pub enum Ending {
 pub enum Action {
     Answer(Vec<Part>, Ending),
     Fail(u16, &'static str),
+    Verbatim(Value),
 }
 
 #[derive(Default)]
@@ -111,6 +114,7 @@ impl Model {
                 answer(prompt)
             }
             Some(Step::Fail(status, message)) => return Action::Fail(status, message),
+            Some(Step::Verbatim(answer)) => return Action::Verbatim(answer),
             Some(Step::Pause(text, gate)) => return Action::Answer(vec![words(text)], Ending::Pause(gate)),
             Some(Step::BreakOff(text)) => return Action::Answer(vec![words(text)], Ending::Error),
             Some(Step::Die(text)) => return Action::Answer(vec![words(text)], Ending::Die),

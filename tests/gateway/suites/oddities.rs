@@ -1,0 +1,142 @@
+//! What some servers, models and clients do otherwise than the rest.
+
+use serde_json::{Value, json};
+
+use crate::catalog::{Call, QUESTION, Tool, omitted, picked};
+use crate::client::Reply;
+use crate::json::remove;
+use crate::provider::{CACHING, DONE, PLAIN, Part, Step, need_tool, words};
+use crate::rig::{APPEND, NOTES, Rig};
+use crate::wire::{CHAT, GEMINI, MESSAGES, RESPONSES};
+
+fn chat_call(id: &str, name: &str, arguments: &str) -> Value {
+    json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments}})
+}
+
+fn calling(call: Value) -> Step {
+    let choice = json!({"message": {"role": "assistant", "tool_calls": [call]}, "finish_reason": "tool_calls"});
+    Step::Verbatim(json!({"choices": [choice], "usage": {"prompt_tokens": 9, "completion_tokens": 1}}))
+}
+
+#[test]
+fn ids_made_of_a_tools_name_do_not_cross_conversations() {
+    let rig = Rig::start(CACHING, NOTES);
+    let mut bob = rig.client(CHAT);
+    bob.tools.push(Tool::new("listUnpaidInvoices2", QUESTION, &[], 0));
+    let mut alice = bob.clone();
+    let answer = || calling(chat_call("functions.listUnpaidInvoices2:0", "listUnpaidInvoices2", "{}"));
+    rig.provider.script([answer(), Step::Emit(vec![words("For Alice."), need_tool(&["dim_lights"])]), answer()]);
+    bob.ask(QUESTION);
+    alice.ask("List the unpaid invoices of customer 43.");
+    bob.send();
+    assert!(!rig.provider.last().prompt.mentions("For Alice."));
+}
+
+#[test]
+fn a_client_may_make_up_the_ids_that_the_provider_left_out() {
+    let rig = Rig::start(CACHING, NOTES);
+    let mut client = rig.client(GEMINI.model("gemini-2.5-flash"));
+    rig.provider.script([Step::Reach(vec![omitted()])]);
+    client.ask(QUESTION);
+    let id = json!("own_5f0c1d2e3a4b5c6d");
+    client.history[1]["parts"][0]["functionCall"]["id"] = id.clone();
+    client.history[2]["parts"][0]["functionResponse"]["id"] = id;
+    client.send();
+    rig.provider.assert_append_only();
+}
+
+#[test]
+fn a_signature_that_was_on_a_hidden_call_costs_one_unseen_refusal_once_lost() {
+    let rig = Rig::start(CACHING, APPEND);
+    let mut client = rig.client(GEMINI);
+    rig.provider.script([Step::Emit(vec![need_tool(&["dim_lights"]), Part::Call(picked())])]);
+    assert_eq!(client.ask(QUESTION).calls, [picked()]);
+    client.tools.pop();
+    assert_eq!((client.send().text.as_str(), rig.provider.refusals().len()), (DONE, 1));
+}
+
+#[test]
+fn a_follow_up_without_tools_loses_the_reasoning_of_a_hidden_call() {
+    let rig = Rig::start(CACHING, APPEND);
+    let mut client = rig.client(RESPONSES.streamed());
+    rig.provider.script([Step::Emit(vec![words("Let me look."), need_tool(&["dim_lights"])])]);
+    client.ask(QUESTION);
+    let mut body = client.say("Sum that up.").body();
+    remove(&mut body, "tools");
+    assert_eq!(client.submit(&body).text, DONE);
+    assert!(rig.provider.last().prompt.calls.is_empty() && rig.provider.refusals().is_empty());
+}
+
+#[test]
+fn use_tool_with_broken_json_gets_the_one_repair() {
+    let rig = Rig::start(CACHING, NOTES);
+    let broken = chat_call("call_1", "use_tool", r#"{"name": "get_weather_forecast", "arguments": {"city": "a "b""#);
+    let asks = Step::Emit(vec![need_tool(&[&omitted().name])]);
+    rig.provider.script([asks, calling(broken), Step::Reach(vec![omitted()])]);
+    assert_eq!(rig.client(CHAT).ask(QUESTION).calls, [omitted()]);
+    assert!(rig.provider.last().prompt.mentions("the arguments are not JSON"));
+}
+
+#[test]
+fn a_result_that_loads_a_tool_still_says_that_the_call_was_not_run() {
+    let rig = Rig::start(CACHING, APPEND);
+    let mut client = rig.client(MESSAGES);
+    let wrong = Part::Call(Call::new(&omitted().name, json!({"place": "Porto"})));
+    rig.provider.script([Step::Emit(vec![wrong, Part::Call(picked())])]);
+    assert_eq!(client.ask(QUESTION).calls, [picked()]);
+    client.send();
+    let prompt = rig.provider.last().prompt;
+    assert!(prompt.mentions("The call was not run") && prompt.offers(&omitted().name));
+    rig.provider.assert_append_only();
+}
+
+#[test]
+fn a_streamed_call_without_arguments_keeps_its_place() {
+    let rig = Rig::start(PLAIN, &["--pin", "get_*"]);
+    let chunk = |delta, end: Value| json!({"id": "c", "choices": [{"index": 0, "delta": delta, "finish_reason": end}]});
+    let fragment = |index: usize, name, arguments| {
+        let mut call = chat_call(name, name, arguments);
+        call["index"] = index.into();
+        chunk(json!({"tool_calls": [call]}), Value::Null)
+    };
+    let events = [fragment(0, "get_quote", ""), fragment(1, "get_refund", "{}"), chunk(json!({}), json!("tool_calls"))];
+    rig.provider.script([Step::Verbatim(json!(events))]);
+    let stream = Reply::read(rig.client(CHAT.streamed()).say(QUESTION).open()).body;
+    assert!(stream.find("get_quote").unwrap() < stream.find("get_refund").unwrap());
+}
+
+#[test]
+fn a_failed_response_keeps_its_cause_and_shows_nothing_of_ours() {
+    let rig = Rig::start(PLAIN, &[]);
+    let error = json!({"code": "context_length_exceeded", "message": "too long"});
+    let hidden = json!([{"type": "function_call", "name": "need_tool", "call_id": "k", "arguments": "{}"}]);
+    let failed =
+        json!({"id": "r", "status": "failed", "error": error, "output": hidden, "tools": [{"name": "need_tool"}]});
+    let created = json!({"type": "response.created", "response": {"id": "r"}});
+    let ended = json!({"type": "response.failed", "response": failed});
+    let cases = [json!([created, {"type": "error", "error": error}, ended]), json!([created, ended]), failed];
+    rig.each(cases, |answer| {
+        let streams = answer.is_array();
+        rig.provider.script([Step::Verbatim(answer)]);
+        let body =
+            Reply::read(rig.client(if streams { RESPONSES.streamed() } else { RESPONSES }).say(QUESTION).open()).body;
+        let end = if streams { body.split_once("event: response.failed").expect("the last event").1 } else { &body };
+        assert!(end.contains("context_length_exceeded") && !body.contains("need_tool"), "{body:.600}");
+    });
+}
+
+#[test]
+fn a_tool_named_like_a_final_error_still_gets_the_fallback() {
+    let rig = Rig::start(PLAIN, &[]);
+    rig.provider.script([Step::Fail(400, "Invalid schema for function 'get_billing'")]);
+    assert_eq!(rig.client(CHAT).ask(QUESTION).reply.header("x-toolsieve-fallback"), "original");
+}
+
+#[test]
+fn a_coding_agent_keeps_its_shell() {
+    let rig = Rig::start(PLAIN, &[]);
+    let mut client = rig.client(MESSAGES);
+    client.tools.push(Tool::new("Bash", "Runs a command.", &["command"], 1));
+    client.ask(QUESTION);
+    assert!(rig.provider.first().prompt.declared.contains_key("Bash"));
+}
