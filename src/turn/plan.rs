@@ -166,7 +166,7 @@ impl Plan {
     pub fn can_preload(&self) -> bool {
         let mid_answer = self.request.view.messages.last().is_some_and(|last| last.role == Role::Assistant);
         let needs_forging = self.opening.route == Route::Native && self.request.format.loads_by_result();
-        self.opening.route == Route::Declare || !mid_answer && !(needs_forging && self.request.view.needs_reasoning)
+        self.opening.route == Route::Declare || !(mid_answer || needs_forging && self.request.view.needs_reasoning)
     }
 
     /// Gives the model tools that it has not asked for.

@@ -46,9 +46,7 @@ def main(task: Task) -> None:
             {"role": "assistant", "content": message.content},
             {"role": "user", "content": results},
         ]
-    task.report(
-        "".join(block.text for block in message.content if block.type == "text")
-    )
+    task.report("".join(block.text for block in message.content if block.type == "text"))
 
 
 if __name__ == "__main__":

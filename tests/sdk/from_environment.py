@@ -10,10 +10,7 @@ from task import API_KEY, Task
 
 
 def definitions(task: Task, schema_key: str) -> list[Any]:
-    return [
-        {"name": tool.name, "description": tool.description, schema_key: tool.schema}
-        for tool in task.tools
-    ]
+    return [{"name": tool.name, "description": tool.description, schema_key: tool.schema} for tool in task.tools]
 
 
 def with_openai(task: Task) -> str | None:
@@ -43,9 +40,7 @@ def with_google(task: Task) -> str | None:
     response = client.models.generate_content(
         model="gemini-3-pro",
         contents=task.question,
-        config=types.GenerateContentConfig(
-            tools=[types.Tool(function_declarations=functions)]
-        ),
+        config=types.GenerateContentConfig(tools=[types.Tool(function_declarations=functions)]),
     )
     return next(call.name for call in response.function_calls or [])
 

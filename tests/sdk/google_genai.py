@@ -25,18 +25,12 @@ def main(task: Task) -> None:
     chat = client.chats.create(model="gemini-3-pro", config=config)
 
     def send(parts: list[types.Part]) -> list[types.Part]:
-        chunks = (
-            chat.send_message_stream([*parts])
-            if task.streams
-            else [chat.send_message([*parts])]
-        )
+        chunks = chat.send_message_stream([*parts]) if task.streams else [chat.send_message([*parts])]
         return [part for chunk in chunks for part in chunk.parts or []]
 
     def run(call: types.FunctionCall) -> types.Part:
         output = task.run_tool(call.name or "", call.args)
-        response = types.FunctionResponse(
-            id=call.id, name=call.name, response={"output": output}
-        )
+        response = types.FunctionResponse(id=call.id, name=call.name, response={"output": output})
         return types.Part(function_response=response)
 
     answer = send([types.Part(text=task.question)])

@@ -3,6 +3,9 @@
 import asyncio
 import json
 
+from openai import AsyncOpenAI
+from task import API_KEY, Task, Tool
+
 from agents import (
     Agent,
     FunctionTool,
@@ -10,17 +13,13 @@ from agents import (
     Runner,
     set_tracing_disabled,
 )
-from openai import AsyncOpenAI
-from task import API_KEY, Task, Tool
 
 
 def function_tool(task: Task, tool: Tool) -> FunctionTool:
     async def invoke(_context: object, arguments: str) -> str:
         return task.run_tool(tool.name, json.loads(arguments))
 
-    return FunctionTool(
-        tool.name, tool.description, tool.schema, invoke, strict_json_schema=False
-    )
+    return FunctionTool(tool.name, tool.description, tool.schema, invoke, strict_json_schema=False)
 
 
 async def main(task: Task) -> None:
@@ -28,9 +27,7 @@ async def main(task: Task) -> None:
     client = AsyncOpenAI(base_url=f"{task.url}/v1", api_key=API_KEY, max_retries=0)
     model = OpenAIResponsesModel("gpt-5.6", client)
     tools = [function_tool(task, tool) for tool in task.tools]
-    clerk = Agent[None](
-        name="clerk", instructions="You are the clerk.", model=model, tools=[*tools]
-    )
+    clerk = Agent[None](name="clerk", instructions="You are the clerk.", model=model, tools=[*tools])
     receptionist = Agent[None](
         name="receptionist",
         instructions="You greet visitors.",

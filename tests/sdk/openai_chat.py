@@ -29,26 +29,16 @@ def main(task: Task) -> None:
     def complete() -> ChatCompletionMessage:
         completions = client.chat.completions
         if not task.streams:
-            return (
-                completions.create(model="gpt-5.6", messages=messages, tools=tools)
-                .choices[0]
-                .message
-            )
-        with completions.stream(
-            model="gpt-5.6", messages=messages, tools=tools
-        ) as stream:
+            return completions.create(model="gpt-5.6", messages=messages, tools=tools).choices[0].message
+        with completions.stream(model="gpt-5.6", messages=messages, tools=tools) as stream:
             return stream.get_final_completion().choices[0].message
 
     while (message := complete()).tool_calls:
         messages.append(message)
         for call in message.tool_calls:
             assert call.type == "function"
-            result = task.run_tool(
-                call.function.name, json.loads(call.function.arguments)
-            )
-            messages.append(
-                {"role": "tool", "tool_call_id": call.id, "content": result}
-            )
+            result = task.run_tool(call.function.name, json.loads(call.function.arguments))
+            messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
     task.report(message.content)
 
 

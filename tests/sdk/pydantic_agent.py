@@ -18,9 +18,7 @@ def agent_tool(task: Task, tool: Tool) -> pydantic_ai.Tool[None]:
     async def invoke(**arguments: object) -> str:
         return task.run_tool(tool.name, arguments)
 
-    return pydantic_ai.Tool.from_schema(
-        invoke, tool.name, tool.description, tool.schema, sequential=True
-    )
+    return pydantic_ai.Tool.from_schema(invoke, tool.name, tool.description, tool.schema, sequential=True)
 
 
 async def main(task: Task) -> None:
