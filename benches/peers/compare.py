@@ -8,6 +8,7 @@ import argparse
 import asyncio
 import json
 import subprocess
+import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -45,9 +46,7 @@ def ratel(tools: list[Json]) -> Ranker:
         await catalog.register(entries)
 
     asyncio.run(register())
-    return lambda text: [
-        hit.tool_id for hit in asyncio.run(catalog.search_async(text, DEPTH))
-    ]
+    return lambda text: [hit.tool_id for hit in asyncio.run(catalog.search_async(text, DEPTH))]
 
 
 def paritok(tools: list[Json]) -> Ranker:
@@ -58,15 +57,9 @@ def paritok(tools: list[Json]) -> Ranker:
 def finds(rank: Ranker, case: Json, messages: int, count: int) -> bool:
     history = case["messages"]
     spoken = [
-        message["content"]
-        for message in history
-        if message["role"] in ("user", "assistant") and message.get("content")
+        message["content"] for message in history if message["role"] in ("user", "assistant") and message.get("content")
     ]
-    called = {
-        call["function"]["name"]
-        for message in history
-        for call in message.get("tool_calls") or []
-    }
+    called = {call["function"]["name"] for message in history for call in message.get("tool_calls") or []}
     fresh = [name for name in rank("\n".join(spoken[-messages:])) if name not in called]
     return set(case["expected"]) <= called.union(fresh[:count])
 
@@ -77,20 +70,14 @@ def measure_peer(peer: Callable[[list[Json]], Ranker], suite: Path) -> list[floa
     cases = [case for case in map(json.loads, lines) if case["expected"]]
     rank = cache(peer([tool["function"] for tool in tools]))
     return [
-        max(
-            100 * mean(finds(rank, case, messages, count) for case in cases)
-            for messages in (1, 3)
-        )
-        for count in COUNTS
+        max(100 * mean(finds(rank, case, messages, count) for case in cases) for messages in (1, 3)) for count in COUNTS
     ]
 
 
 def measure_toolsieve(binary: str, suite: Path) -> list[float]:
     command = [binary, "eval", str(suite), "--json", "--no-baselines"]
     command += ["--conversations=0", "--misses=0"]
-    reports = (
-        subprocess.check_output([*command, f"--max-tools={count}"]) for count in COUNTS
-    )
+    reports = (subprocess.check_output([*command, f"--max-tools={count}"]) for count in COUNTS)
     return [json.loads(report)["found"]["percent"] for report in reports]
 
 
@@ -109,12 +96,14 @@ def main() -> None:
     if not suites:
         parser.error(f"{arguments.suites} holds no suite")
 
+    found: dict[str, list[list[float]]] = {}
+    for name in arguments.only or measures:
+        for suite in suites:
+            found.setdefault(name, []).append(measures[name](suite))
+            print(name, suite.name, found[name][-1], file=sys.stderr)
+
     print("| Tools | Router |", " | ".join(suite.name for suite in suites), "| Mean |")
-    print("|---" * (len(suites) + 3) + "|", flush=True)
-    found = {
-        name: [measures[name](suite) for suite in suites]
-        for name in arguments.only or measures
-    }
+    print("|---" * (len(suites) + 3) + "|")
     for at, count in enumerate(COUNTS):
         for name, figures in found.items():
             row = [figure[at] for figure in figures]

@@ -47,9 +47,7 @@ class Reply:
 def catalog() -> list[Json]:
     def tool(name: str, description: str, parameter: str) -> Json:
         about = f"This parameter specifies the {parameter}."
-        properties = {
-            parameter: {"type": "string", "title": parameter, "description": about}
-        }
+        properties = {parameter: {"type": "string", "title": parameter, "description": about}}
         schema = {"type": "object", "properties": properties, "required": [parameter]}
         return {"name": name, "description": description, "parameters": schema}
 
@@ -66,7 +64,7 @@ def request_body(route: str) -> Json:
     body: Json = {"model": "smollm2", "temperature": 0}
     messages = [{"role": "user", "content": QUESTION}]
     if route == "/v1/chat/completions":
-        tools = [{"type": "function", "function": tool} for tool in catalog()]
+        tools: list[Json] = [{"type": "function", "function": tool} for tool in catalog()]
         return body | {"messages": messages, "tools": tools, "max_tokens": 48}
     if route == "/v1/responses":
         tools = [{"type": "function", "strict": False, **tool} for tool in catalog()]
@@ -90,9 +88,7 @@ def calls_in(answer: Json) -> list[tuple[str, Json]]:
 
 
 def post(url: str, body: Json) -> Reply:
-    request = Request(
-        url, json.dumps(body).encode(), {"content-type": "application/json"}
-    )
+    request = Request(url, json.dumps(body).encode(), {"content-type": "application/json"})
     try:
         with LOOPBACK.open(request, timeout=PATIENCE_SECONDS) as response:
             return Reply(response.status, response.headers, json.load(response))
@@ -131,14 +127,11 @@ def running(command: list[str], health_url: str, log: Path) -> Iterator[None]:
 
 
 def compare(route: str, server: str, gateway: str) -> bool:
-    direct, trimmed = (
-        post(base + route, request_body(route)) for base in (server, gateway)
-    )
+    direct, trimmed = (post(base + route, request_body(route)) for base in (server, gateway))
     refusal = direct.body.get("error", {}).get("message", "not refused")
     calls = calls_in(trimmed.body)
     figures = (
-        f"{what} {trimmed.headers[f'x-toolsieve-{what}-before']}"
-        f" -> {trimmed.headers[f'x-toolsieve-{what}-after']}"
+        f"{what} {trimmed.headers[f'x-toolsieve-{what}-before']} -> {trimmed.headers[f'x-toolsieve-{what}-after']}"
         for what in ("tools", "tokens")
     )
     print(route)
@@ -183,9 +176,7 @@ def main(llama_server: str, model: str, toolsieve: str) -> None:
         ]
         serve += ["--mode", "per-turn", "--embed-wait", "120"]
         with running(serve, f"http://{address}/healthz", logs / "gateway.log"):
-            print(
-                f"{len(catalog())} tools, a context of {CONTEXT_TOKENS} tokens: {QUESTION!r}"
-            )
+            print(f"{len(catalog())} tools, a context of {CONTEXT_TOKENS} tokens: {QUESTION!r}")
             results = [compare(route, server, f"http://{address}") for route in ROUTES]
         small_steps_work = dozen.run(toolsieve, server)
     if not all(results):

@@ -56,7 +56,5 @@ def evaluate(toolsieve: str, server: str, folder: Path) -> bool:
 def run(toolsieve: str, server: str) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         write_suite(Path(folder))
-        steps = [
-            step(toolsieve, server, Path(folder)) for step in (ask_chooser, evaluate)
-        ]
+        steps = [step(toolsieve, server, Path(folder)) for step in (ask_chooser, evaluate)]
     return all(steps)

@@ -70,12 +70,8 @@ impl Router {
             None => {
                 let (known, query) = (Arc::clone(known), query.clone());
                 let select = move |embeddings| {
-                    let evidence = Evidence {
-                        embeddings,
-                        experience: experience.as_deref(),
-                        permitted: Some(&permitted),
-                        ..Evidence::ALL
-                    };
+                    let evidence =
+                        Evidence { embeddings, experience: experience.as_deref(), permitted: Some(&permitted) };
                     (Arc::new(known.selector.select_with(&query, evidence)), embeddings)
                 };
                 let (selection, embedded) = self.compute(is_ready, select).await?;

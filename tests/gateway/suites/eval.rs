@@ -221,10 +221,7 @@ fn a_live_run_says_what_it_will_cost_and_counts_what_the_model_did() {
         let exchanges = provider.exchanges();
         assert!(matches!(&exchanges[5].answer[..], [Part::Call(call)] if call.name == "use_tool"));
         let billed = |route: usize| report["routes"][route]["input_tokens"].as_u64().unwrap();
-        assert_eq!(
-            (0..3).map(billed).sum::<u64>(),
-            exchanges.iter().map(|exchange| exchange.usage.input as u64).sum::<u64>()
-        );
+        assert_eq!((0..3).map(billed).sum::<u64>(), exchanges.iter().map(|exchange| exchange.usage.input).sum::<u64>());
         assert!(format!("{:?}", exchanges[0].headers).contains("sk-live"));
     });
 }
