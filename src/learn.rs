@@ -2,7 +2,6 @@
 //!
 //! A lesson is two summed vectors and a few counts, so it holds no text of any request. It can only
 //! raise a tool's score, by a bounded amount, so wrong examples cannot bury the right tool.
-#![cfg_attr(not(feature = "turn"), allow(dead_code))]
 
 use std::collections::BTreeMap;
 

@@ -17,6 +17,8 @@
 //! [`Selector`] needs no server and no async runtime, and is all that is built without default
 //! features. The `turn` feature adds what calls models: the modules `registry`, `agents` and `assembly`.
 #![warn(missing_docs)]
+// The smaller builds leave out the callers of much that they share. The full build finds what is truly dead.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 // A module imports only from those above it.
 mod error;

@@ -22,7 +22,7 @@ use crate::turn::{Engine, Observer, Settings};
 use crate::upstream::Base;
 
 /// hyper's buffers grow to this for each connection, and it bounds a request's head.
-const BUFFER_BYTES: usize = 128 << 10;
+const BUFFER_BYTES: usize = 32 << 10;
 const BACKLOG: u32 = 4096;
 
 pub(crate) struct Server {

@@ -74,6 +74,10 @@ fn array_items(bytes: &[u8], frames: &mut Vec<Frame>) -> Result<usize, Broken> {
     let mut at = 0;
     loop {
         at += bytes[at..].iter().take_while(|byte| b"[], \t\r\n".contains(byte)).count();
+        // A bare number would end wherever the network cut it.
+        if bytes.get(at).is_some_and(|byte| *byte != b'{') {
+            return Err(Broken::Malformed);
+        }
         let mut values = serde_json::Deserializer::from_slice(&bytes[at..]).into_iter::<IgnoredAny>();
         match values.next() {
             Some(Ok(_)) => {

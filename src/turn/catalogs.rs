@@ -75,8 +75,8 @@ pub(super) struct Catalogs {
 
 impl Catalogs {
     pub fn new(settings: Arc<Settings>) -> Self {
-        // The text is held some six times over, and each tool has a vector.
-        let bytes = |known: &Arc<Known>| 6 * known.bytes() + 2500 * known.validators.len();
+        // The text is held some six times over, and each tool has two vectors.
+        let bytes = |known: &Arc<Known>| 6 * known.bytes() + 4000 * known.validators.len();
         let weight = move |_: &Hash, known: &Result<_, _>| {
             u32::try_from(1000 + known.as_ref().map_or(0, bytes)).unwrap_or(u32::MAX)
         };

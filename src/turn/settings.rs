@@ -15,7 +15,6 @@ use crate::usage::Record;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
-#[cfg_attr(not(feature = "cli"), allow(dead_code))]
 pub(crate) enum Mode {
     /// Trim while keeping the provider's cache; send all tools where trimming would not pay
     #[default]
@@ -44,7 +43,6 @@ impl Mode {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
-#[cfg_attr(not(feature = "cli"), allow(dead_code))]
 pub(crate) enum LateTools {
     /// By the provider's own route, on the models known to have one
     #[default]

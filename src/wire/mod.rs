@@ -3,8 +3,6 @@
 //! Each folder knows one format. It gives the core a small read-only view and patches the original
 //! document; nothing is translated from one format to another. A new format is one more folder and
 //! one more entry in [`FORMATS`].
-// Reading tools files is all that the router alone needs from here.
-#![cfg_attr(not(feature = "turn"), allow(dead_code, unused_imports))]
 
 mod answer;
 mod anthropic;

@@ -154,3 +154,11 @@ fn a_stream_that_stops_before_its_last_events_is_no_answer() {
         );
     }
 }
+
+#[test]
+fn an_array_of_anything_but_objects_is_broken_however_it_is_cut() {
+    let whole = br#"[{},12,{"candidates":[{"finishReason":"STOP"}]}]"#;
+    for at in 0..whole.len() {
+        assert!(drive(FORMATS[3], Framing::Array, &[&<[_; 2]>::from(whole.split_at(at))]).is_none());
+    }
+}

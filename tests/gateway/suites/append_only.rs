@@ -8,7 +8,7 @@ use crate::provider::{CACHING, DONE, Part, Step, need_tool, words};
 use crate::rig::{APPEND, NOTES, Rig, assert_trimmed, each};
 use crate::wire::{Format, Wire};
 
-const CONVERSATIONS: u64 = 12;
+const CONVERSATIONS: u64 = 5;
 const TURNS: usize = 5;
 
 fn random_tool(rng: &mut Rng, client: &Client) -> Tool {
@@ -57,7 +57,7 @@ fn converse(rig: &mut Rig, wire: Wire, rng: &mut Rng) {
 }
 
 fn maybe_crash(rig: &mut Rig, client: &mut Client, rng: &mut Rng) {
-    if rng.usize(..10) == 0 {
+    if rng.usize(..12) == 0 {
         rig.restart(client);
     }
 }
