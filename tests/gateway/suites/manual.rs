@@ -58,9 +58,10 @@ fn every_command_of_toolsieve_runs() {
         for folder in ["benches", "examples", "registry"] {
             symlink(Path::new(ROOT).join(folder), home.path().join(folder)).unwrap();
         }
-        let folders = "mkdir -p .local/share/bash-completion/completions .zfunc .config/fish/completions";
+        let folders = "mkdir -p state .local/share/bash-completion/completions .zfunc .config/fish/completions";
         output(&mut shell(home.path(), &provider, &format!("{folders}; cp examples/agent.py examples/tools.json .")));
-        let commands = blocks(&page, "sh").concat().replace("\\\n", "").replace("cargo run --release --", "toolsieve");
+        let commands =
+            blocks(&page, "sh").concat().replace("\\\n", "").replace("cargo run --release -- ", "toolsieve ");
         let mut exports = String::new();
         for line in commands.lines().filter(|line| !builds.iter().any(|start| line.starts_with(start))) {
             let line = line.replace("./my-model", "\"$(toolsieve model pull)\"");
