@@ -11,7 +11,7 @@ use ndarray::Array1;
 use super::{Embedder, Embedding, Model};
 use crate::error::Result;
 
-const MEMORY_BYTES: u64 = 16 << 20;
+const MEMORY_BYTES: u64 = 4 << 20;
 /// Some 200 MB, at one disk block a vector.
 const VECTORS_ON_DISK: usize = 50_000;
 

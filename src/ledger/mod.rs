@@ -20,7 +20,7 @@ use crate::conversation::{Message, Role};
 use crate::store::Store;
 use crate::wire::View;
 
-const MEMORY_BYTES: u64 = 32 << 20;
+const MEMORY_BYTES: u64 = 12 << 20;
 /// So that a purge, or another replica's entry under the same key, takes effect.
 const MEMORY_LIFETIME: std::time::Duration = std::time::Duration::from_secs(3600);
 

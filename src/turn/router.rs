@@ -14,7 +14,7 @@ use crate::select::{Evidence, Query, Selection};
 use crate::upstream::Upstream;
 use crate::wire::Usage;
 
-const CACHE_BYTES: u64 = 8 << 20;
+const CACHE_BYTES: u64 = 2 << 20;
 /// With more requests than this waiting for each core, the rest do without embeddings.
 const QUEUE_PER_CORE: usize = 32;
 

@@ -82,15 +82,21 @@ fn read_contents(contents: &[Value], prompt: &mut Prompt) -> Checked {
     for (position, content) in contents.iter().enumerate() {
         require(!list(&content["parts"]).is_empty(), "contents.parts must not be empty")?;
         let (calls, results) = (parts_with(content, "functionCall"), parts_with(content, "functionResponse"));
-        require(names(&results, "functionResponse") == open, UNPAIRED)?;
+        // Google's SDK keeps each chunk of a streamed answer as a content of its own.
+        let goes_on = position > 0 && content["role"] == "model" && contents[position - 1]["role"] == "model";
+        if !goes_on {
+            require(names(&results, "functionResponse") == std::mem::take(&mut open), UNPAIRED)?;
+        }
         require(
             results.iter().all(|part| part["functionResponse"]["response"].is_object()),
             "response must be an object",
         )?;
         let is_mixed = !results.is_empty() && !parts_with(content, "text").is_empty();
         require(!is_mixed, "function responses cannot share a content with text")?;
-        open = names(&calls, "functionCall");
-        if let Some(first) = calls.first().filter(|_| signs(prompt) && Some(position) > turn_start) {
+        let is_first = open.is_empty();
+        open.extend(names(&calls, "functionCall"));
+        open.sort();
+        if let Some(first) = calls.first().filter(|_| is_first && signs(prompt) && Some(position) > turn_start) {
             let signature = text(&first["thoughtSignature"]);
             let valid = SIGNATURE_STARTS.iter().any(|start| signature.starts_with(start))
                 || signature == "skip_thought_signature_validator";

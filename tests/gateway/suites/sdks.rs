@@ -83,8 +83,9 @@ fn google_genai() {
 
 #[test]
 fn openai_agents_with_a_handoff() {
-    let rig = Rig::start(CACHING, APPEND);
-    rig.each(["whole", "stream"], |variant| {
+    each(["whole", "stream"], |variant| {
+        // A gateway of its own: a second conversation would find the receptionist's few tools cheaper whole.
+        let rig = Rig::start(CACHING, APPEND);
         let handoff = Step::Reach(vec![Call::new("transfer_to_clerk", json!({}))]);
         rig.provider.script([handoff].into_iter().chain(tool_loop()));
         assert_eq!(run(&rig.gateway.url, "openai_agents.py", variant), report(&loop_calls(), DONE));
