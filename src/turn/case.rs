@@ -55,6 +55,11 @@ impl Case {
         self.messages().iter().any(|message| message.has_reasoning)
     }
 
+    /// Whether the history holds reasoning that a new opening would void.
+    pub fn is_signed(&self) -> bool {
+        self.signs() && self.has_reasoning()
+    }
+
     /// The ledger's key for the fact that this model has refused its format's native route.
     pub fn refusal_key(&self) -> Hash {
         self.recall.key("refuses native", &self.model_key.to_hex())

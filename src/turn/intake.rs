@@ -118,7 +118,7 @@ impl Engine {
         let agent = case.agent().await;
         // Reasoning that was signed under one agent's opening is refused under another's.
         let changes_hands = case.recall.latest().is_some_and(|(_, entry)| entry.opening.agent != agent);
-        let reset = (changes_hands && case.signs() && case.has_reasoning()).then_some(Reset::Unsigned);
+        let reset = (changes_hands && case.is_signed()).then_some(Reset::Unsigned);
         let start = Start { agent, reset, wanted: inbound.options.wanted.clone(), ..Start::default() };
         let plan = Plan::new(&case, start).await?;
         let forbids = (0..plan.catalog().len()).any(|tool| !plan.is_permitted(tool));

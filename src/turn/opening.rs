@@ -179,7 +179,7 @@ impl Plan {
         let untouched = if start.original {
             Some("fallback")
         } else {
-            (is_new_to_us && case.signs() && case.has_reasoning() && !self.is_constrained()).then_some("signed-history")
+            (is_new_to_us && case.is_signed() && !self.is_constrained()).then_some("signed-history")
         };
         if let Some(reason) = untouched {
             return self.keep_all(Form::Untouched, reason, route);

@@ -61,7 +61,7 @@ impl Plan {
     /// `wanted` are the tools that the model has asked for so far.
     pub fn start_after(&self, fallback: Fallback, wanted: &[String]) -> Start {
         // Any new opening voids what was signed under the one before.
-        let voids = self.case.signs() && self.case.has_reasoning() && self.case.recall.latest().is_some();
+        let voids = self.case.is_signed() && self.case.recall.latest().is_some();
         Start {
             agent: self.opening.agent.clone(),
             wanted: wanted.to_vec(),

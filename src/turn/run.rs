@@ -235,7 +235,7 @@ impl Plan {
     /// The start of another agent's plan, which is given `tool`.
     fn start_for(&self, agent: String, tool: String) -> Start {
         // Reasoning that was signed under one agent's opening is refused under another's.
-        let reset = (self.case.signs() && self.case.has_reasoning()).then_some(crate::ledger::Reset::Unsigned);
+        let reset = self.case.is_signed().then_some(crate::ledger::Reset::Unsigned);
         Start { agent: Some(agent), wanted: vec![tool], reset: reset.or(self.reset), ..Start::default() }
     }
 

@@ -146,7 +146,7 @@ impl Plan {
         let mut standing: BTreeMap<String, Told> =
             latest.into_iter().filter_map(|(name, told)| Some((name, told?))).collect();
         // Until the provider has seen the user's message, there is room on both sides of it.
-        let is_unseen = self.case.is_user_turn() || self.opens && !(self.case.signs() && self.case.has_reasoning());
+        let is_unseen = self.case.is_user_turn() || self.opens && !self.case.is_signed();
         let has_room = !self.sent && is_unseen && self.history.input_at.is_some();
         // In the tool loop of a stored conversation, a slot is rendered without the user's words.
         let is_blind = self.request.view.previous.is_some() && self.case.context(None).input().is_empty();
