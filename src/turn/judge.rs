@@ -95,6 +95,15 @@ impl Plan {
             || (self.known.toolset.kept.0 > 0 || view.previous.is_some()) && self.known.selector.by_name(name).is_none()
     }
 
+    /// Whether the call that a provider's `message` quotes is to one of our tools, or to one that we left out.
+    pub fn is_our_doing(&self, message: &str) -> bool {
+        let is_ours = |name: &str| match self.catalog().position(name) {
+            Some(tool) => !self.is_native(tool),
+            None => name == words::NEED_TOOL || name == words::USE_TOOL,
+        };
+        self.is_trimmed() && identifiers(message).any(is_ours)
+    }
+
     fn examine(&self, block: &Block, call: &Call) -> Finding {
         let arguments = || Json::parse(call.arguments.as_str()).map(|arguments| arguments.open()).unwrap_or_default();
         let is_ours = |name| call.name == name && self.catalog().position(name).is_none();
@@ -159,10 +168,8 @@ impl Plan {
             .collect();
         let mut loose = sieved.wishes.clone();
         if let Some(message) = refused.filter(|_| self.is_trimmed()) {
-            let words = message.split(|letter: char| !letter.is_alphanumeric() && !"_-".contains(letter));
-            loose.push(
-                words.into_iter().find(|word| self.catalog().position(word).is_some()).unwrap_or(message).to_owned(),
-            );
+            let tool = identifiers(message).find(|name| self.catalog().position(name).is_some());
+            loose.push(tool.unwrap_or(message).to_owned());
         }
         let has_sound = findings.iter().any(|finding| matches!(finding, Some(Finding::Sound(_))));
         let asks = !loose.is_empty()
@@ -302,6 +309,10 @@ impl Plan {
         }
         delivery
     }
+}
+
+fn identifiers(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|letter: char| !letter.is_alphanumeric() && !"_-".contains(letter))
 }
 
 /// Adds `more` to the last reply: Gemini and Mistral refuse a note that follows a result.

@@ -94,7 +94,10 @@ impl Run {
                 self.plan = Plan::new(&case, self.plan.start_after(fallback, &self.ladder.missed)).await?;
                 continue;
             }
-            let Some(attempt) = self.read(response).await? else { return Ok(()) };
+            let Some(mut attempt) = self.read(response).await? else { return Ok(()) };
+            if let Some(message) = attempt.answer.malformed_call.take_if(|message| self.plan.is_our_doing(message)) {
+                attempt.answer.refused_call = Some(message);
+            }
             if let Some(delivery) = self.weigh(&attempt.answer).await? {
                 self.deliver(attempt, delivery).await;
                 return Ok(());

@@ -48,6 +48,8 @@ pub(crate) struct Answer {
     pub continuation: Option<String>,
     /// The provider's words, where it stopped the model from calling an undeclared tool.
     pub refused_call: Option<String>,
+    /// The provider's words, where it could not read a call. They quote the call.
+    pub malformed_call: Option<String>,
 }
 
 /// What the client is to get of all the attempts.

@@ -2,7 +2,7 @@
 
 use super::REASONING;
 use crate::conversation::Call;
-use crate::json::{Json, Object};
+use crate::json::{Json, Object, object};
 use crate::wire::{Answer, Block, Ending, Kind};
 
 pub(super) fn read_call(call: &Object) -> Option<Call> {
@@ -21,17 +21,39 @@ pub(super) fn call_block(raw: Object) -> Block {
     Block { kind: read_call(&raw).map_or(Kind::Custom, Kind::Call), raw }
 }
 
+/// The text of a message or delta, and the other parts of a content that is a list, such as Mistral's thinking.
+pub(super) fn read_content(message: &Object) -> (String, Vec<Object>) {
+    let (texts, others): (Vec<_>, Vec<_>) = message.objects("content").into_iter().partition(is_text);
+    let texts = texts.iter().map(|part| part.text("text")).chain([message.text("content")]);
+    (texts.map(String::from).collect(), others)
+}
+
+fn is_text(part: &Object) -> bool {
+    part.is("type", "text")
+}
+
+/// Sets the text of a delta, in the shape that its content has.
+pub(super) fn set_text(delta: &mut Object, text: &str) {
+    match delta.objects("content").into_iter().find(is_text) {
+        Some(part) => delta.set("content", [part.with("text", text)]),
+        None => delta.set("content", text),
+    }
+}
+
 pub(super) fn read(body: Object) -> Option<Answer> {
     let [choice] = &body.objects("choices")[..] else { return None };
     let message = choice.get("message")?.open();
     let mut reasoning = message.clone();
     reasoning.rewrite(|key, value| (REASONING.contains(&key) && !value.is_null()).then(|| value.clone()));
-    let mut blocks = Vec::new();
+    let ((text, parts), mut blocks) = (read_content(&message), Vec::new());
+    if !parts.is_empty() {
+        reasoning.set("content", parts);
+    }
     if !reasoning.is_empty() {
         blocks.push(Block { kind: Kind::Reasoning, raw: reasoning });
     }
-    if let Some(text) = Some(message.text("content")).filter(|text| !text.is_empty()) {
-        blocks.push(Block { kind: Kind::Text(text.into()), raw: Object::default() });
+    if !text.is_empty() {
+        blocks.push(Block { kind: Kind::Text(text), raw: Object::default() });
     }
     blocks.extend(message.objects("tool_calls").into_iter().map(call_block));
     Some(Answer { blocks, usage: body.open("usage"), envelope: vec![body], ..Answer::default() })
@@ -45,11 +67,17 @@ pub(super) fn fill(mut message: Object, blocks: &[Block]) -> Object {
         .filter(|block| matches!(block.kind, Kind::Call(_) | Kind::Custom))
         .map(|block| &block.raw)
         .collect();
-    if !message.get("content").is_some_and(Json::is_array) {
+    let reasoning = || blocks.iter().filter(|block| block.kind == Kind::Reasoning).map(|block| &block.raw);
+    let mut parts: Vec<Object> = reasoning().flat_map(|raw| raw.objects("content")).collect();
+    let is_list = message.get("content").is_some_and(Json::is_array);
+    if !is_list && parts.is_empty() {
         message.set("content", if text.is_empty() && !calls.is_empty() { Json::NULL } else { text.into() });
+    } else if !is_list || read_content(&message).0 != text {
+        parts.extend((!text.is_empty()).then(|| object! {"type": "text", "text": text}));
+        message.set("content", parts);
     }
-    for block in blocks.iter().filter(|block| block.kind == Kind::Reasoning) {
-        block.raw.members().for_each(|(key, value)| message.set(&key, value));
+    for (key, value) in reasoning().flat_map(Object::members).filter(|(key, _)| key != "content") {
+        message.set(&key, value);
     }
     if calls.is_empty() { message.without("tool_calls") } else { message.with("tool_calls", calls) }
 }

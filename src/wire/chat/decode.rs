@@ -11,6 +11,11 @@ enum Partial {
     Call(PartialCall),
 }
 
+/// What a content holds besides text travels with the reasoning.
+fn reasoning_keys() -> impl Iterator<Item = &'static str> {
+    REASONING.into_iter().chain(["content"])
+}
+
 #[derive(Default)]
 struct PartialCall {
     index: Option<u64>,
@@ -62,9 +67,7 @@ impl Decoder for ChatDecoder {
             let emptied = !pieces.is_empty() || has_calls;
             self.envelope.push(if emptied { chunk.with("choices", [choice.with("delta", object! {})]) } else { chunk });
         } else if pieces.is_empty() && !has_calls {
-            let opens = self.blocks.is_empty()
-                && delta.text("refusal").is_empty()
-                && !delta.get("content").is_some_and(Json::is_array);
+            let opens = self.blocks.is_empty() && delta.text("refusal").is_empty();
             pieces.push(Piece { step: if opens { Step::Start } else { Step::Aside }, event: chunk });
         }
         pieces
@@ -90,19 +93,24 @@ impl ChatDecoder {
                 reasoning.set(key, value);
             }
         }
+        let (text, others) = answer::read_content(delta);
+        if !others.is_empty() {
+            reasoning.set("content", others);
+        }
         if !reasoning.is_empty() {
             let at = self.block_like(Partial::Reasoning(Vec::new()));
             if let Partial::Reasoning(fragments) = &mut self.blocks[at] {
-                fragments.extend(REASONING.iter().filter_map(|key| Some((*key, reasoning.get(key)?.clone()))));
+                fragments.extend(reasoning_keys().filter_map(|key| Some((key, reasoning.get(key)?.clone()))));
             }
             parts.push((Step::Progress(at), reasoning));
         }
-        if let Some(text) = Some(delta.text("content")).filter(|text| !text.is_empty()) {
+        if !text.is_empty() {
             let at = self.block_like(Partial::Text(String::new()));
             if let Partial::Text(all) = &mut self.blocks[at] {
                 all.push_str(&text);
             }
-            parts.push((Step::Text(at, text.to_string()), object! {"content": text}));
+            parts
+                .push((Step::Text(at, text), object! {"content": delta.get("content").cloned().unwrap_or(Json::NULL)}));
         }
         let fragments = delta.objects("tool_calls");
         if let ([(_, only)], true) = (&mut parts[..], fragments.is_empty()) {
@@ -187,7 +195,7 @@ impl Partial {
             Self::Call(call) => answer::call_block(call.so_far()),
             Self::Reasoning(fragments) => {
                 let mut raw = Object::default();
-                for key in REASONING {
+                for key in reasoning_keys() {
                     let values: Vec<&Json> =
                         fragments.iter().filter(|(name, _)| *name == key).map(|(_, value)| value).collect();
                     match values.first() {

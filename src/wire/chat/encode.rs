@@ -25,7 +25,7 @@ impl Encoder for ChatEncoder {
         if let Some(choice) = chunk.objects("choices").pop() {
             let mut delta = choice.open("delta");
             if let Step::Text(_, text) = &piece.step {
-                delta.set("content", text);
+                answer::set_text(&mut delta, text);
             } else if let (Some(call), Some(block)) = (delta.objects("tool_calls").pop(), block) {
                 delta.set("tool_calls", [call.with("index", self.calls.of(block))]);
             }

@@ -15,9 +15,15 @@ fn with_parts(chunk: Object, candidate: Object, parts: Vec<Object>) -> Object {
 
 pub(super) fn answer(blocks: Vec<Block>, last: Object) -> Answer {
     let candidate = candidate(&last);
-    let refused_call =
-        candidate.is("finishReason", "UNEXPECTED_TOOL_CALL").then(|| candidate.text("finishMessage").into());
-    Answer { blocks, usage: last.open("usageMetadata"), envelope: vec![last], refused_call, continuation: None }
+    let message = |reason| candidate.is("finishReason", reason).then(|| candidate.text("finishMessage").into());
+    Answer {
+        blocks,
+        usage: last.open("usageMetadata"),
+        envelope: vec![last],
+        refused_call: message("UNEXPECTED_TOOL_CALL"),
+        malformed_call: message("MALFORMED_FUNCTION_CALL"),
+        continuation: None,
+    }
 }
 
 /// The chunk or body that ends the answer, holding `parts`.

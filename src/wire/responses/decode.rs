@@ -69,7 +69,7 @@ impl Decoder for ResponseDecoder {
             usage: response.open("usage"),
             continuation: Some(response.text("id").into()),
             envelope: vec![last],
-            refused_call: None,
+            ..Answer::default()
         })
     }
 }

@@ -1,6 +1,10 @@
 //! Providers that die, stall or point elsewhere, and the gateway's own end.
 
-use std::net::TcpStream;
+use std::io::{BufRead, BufReader, ErrorKind, Write};
+use std::net::{TcpListener, TcpStream};
+use std::time::Duration;
+
+use serde_json::json;
 
 use crate::catalog::QUESTION;
 use crate::client::Reply;
@@ -105,4 +109,25 @@ fn a_stream_that_outlasts_the_drain_is_cut_and_not_ended() {
     rig.gateway.process.terminate();
     assert!(response.text().is_err());
     assert!(rig.gateway.process.wait_for("--drain-timeout").is_some());
+}
+
+#[test]
+fn a_client_that_stops_reading_stops_the_provider() {
+    // Far more than the sockets' buffers hold, and less than `--max-held`.
+    const FLOOD_BYTES: usize = 100 << 20;
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let rig = Rig::start(PLAIN, &["--openai-upstream", &format!("http://{}", listener.local_addr().unwrap())]);
+    let provider = std::thread::spawn(move || {
+        let mut socket = listener.accept().unwrap().0;
+        let request = BufReader::new(&socket).lines().map(Result::unwrap).take_while(|line| !line.is_empty());
+        assert_ne!(request.count(), 0);
+        socket.set_write_timeout(Some(Duration::from_secs(2))).unwrap();
+        socket.write_all(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\n\r\n").unwrap();
+        let chunk = json!({"id": "c", "choices": [{"index": 0, "delta": {"content": LONG_TEXT.repeat(100)}}]});
+        let event = format!("data: {chunk}\n\n");
+        (0..FLOOD_BYTES / event.len()).try_for_each(|_| socket.write_all(event.as_bytes()))
+    });
+    let _unread = rig.client(CHAT.streamed()).say(QUESTION).open();
+    let stopped = provider.join().unwrap().expect_err("the gateway took the whole answer");
+    assert!(matches!(stopped.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut), "{stopped}");
 }

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::catalog::{QUESTION, omitted, picked};
+use crate::client::Reply;
 use crate::json::{list, remove, text};
 use crate::provider::{CACHING, DONE, PLAIN, Step};
 use crate::rig::{APPEND, Rig, assert_trimmed};
@@ -93,4 +94,26 @@ fn cached_content_passes_untouched() {
     let reply = client.post(body.clone());
     assert_eq!((reply.status, reply.header("x-toolsieve-reason")), (200, "cached-content"));
     assert!(rig.provider.first().raw == body);
+}
+
+#[test]
+fn a_call_that_the_provider_stops_is_rerouted_where_trimming_caused_it() {
+    let rig = Rig::start(CACHING, APPEND);
+    let stopped = |reason, quoted| {
+        let message = format!("Malformed function call: print(default_api.{quoted})");
+        Step::Verbatim(json!({"candidates": [{"finishReason": reason, "finishMessage": message}]}))
+    };
+    let cases = [
+        ("UNEXPECTED_TOOL_CALL", "get_weather_forecast()"),
+        ("MALFORMED_FUNCTION_CALL", "get_weather_forecast("),
+        ("MALFORMED_FUNCTION_CALL", "use_tool(name='get_weather_forecast'"),
+    ];
+    rig.each(cases, |(reason, quoted)| {
+        rig.provider.script([stopped(reason, quoted), Step::Reach(vec![omitted()])]);
+        assert_eq!((rig.client(GEMINI).ask(QUESTION).calls, rig.provider.count()), (vec![omitted()], 2));
+    });
+
+    rig.provider.script([stopped("MALFORMED_FUNCTION_CALL", "list_invoices(")]);
+    let reply = Reply::read(rig.client(GEMINI).say(QUESTION).open());
+    assert_eq!(reply.json()["candidates"][0]["finishReason"], "MALFORMED_FUNCTION_CALL");
 }

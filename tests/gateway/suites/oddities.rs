@@ -140,3 +140,26 @@ fn a_coding_agent_keeps_its_shell() {
     client.ask(QUESTION);
     assert!(rig.provider.first().prompt.declared.contains_key("Bash"));
 }
+
+#[test]
+fn a_marker_is_found_in_a_content_that_is_a_list_of_parts() {
+    let rig = Rig::start(PLAIN, &[]);
+    let thinking = json!({"type": "thinking", "thinking": [{"type": "text", "text": "I lack a lamp."}]});
+    let parts = |text: &str| json!([thinking, {"type": "text", "text": text}]);
+    let whole = |text| json!({"choices": [{"message": {"role": "assistant", "content": parts(text)}}]});
+    let chunk = |content: Value, end: Value| json!({"id": "c", "choices": [{"index": 0, "delta": {"content": content}, "finish_reason": end}]});
+    let streamed = json!([chunk(parts("NEED_"), Value::Null), chunk(json!("TOOL:dim_lights"), json!("stop"))]);
+    rig.each([whole("NEED_TOOL:dim_lights"), streamed], |answer| {
+        let wire = if answer.is_array() { CHAT.streamed() } else { CHAT };
+        rig.provider.script([Step::Verbatim(answer)]);
+        let answer = rig.client(wire).ask(QUESTION);
+        assert!(answer.text == DONE && !answer.reply.body.contains("NEED_"), "{}", answer.reply.body);
+        let again = rig.provider.last();
+        assert!(again.prompt.offers("dim_lights"));
+        assert_eq!(again.body["messages"][2]["content"], parts("NEED_TOOL:dim_lights"));
+    });
+
+    let in_parts = json!([{"type": "text", "text": "Paid."}]);
+    rig.provider.script([Step::Verbatim(json!([chunk(in_parts.clone(), json!("stop"))]))]);
+    assert!(Reply::read(rig.client(CHAT.streamed()).say(QUESTION).open()).body.contains(&in_parts.to_string()));
+}
