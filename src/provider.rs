@@ -63,10 +63,20 @@ impl Provider {
         Draft::new(self.format, &self.model, self.max_tokens)
     }
 
-    /// One call, straight to the provider.
+    /// One call, straight to the provider, which is not to store it. An error holds none of the
+    /// provider's prose, as that can quote the prompt.
     pub(crate) async fn ask(&self, upstream: &Upstream, draft: &Draft) -> Result<Answer> {
-        let response = upstream.call(self.base.join(draft.uri()), &self.headers, draft.body().into_bytes()).await?;
-        self.read(response.status(), &upstream::read_body(response, MAX_ANSWER_BYTES).await?)
+        let request = self.format.unstored(draft.body()).into_bytes();
+        let response = upstream.call(self.base.join(draft.uri()), &self.headers, request).await?;
+        let (status, body) = (response.status(), upstream::read_body(response, MAX_ANSWER_BYTES).await?);
+        self.read(status, &body).map_err(|_| {
+            let error = Object::parse((*String::from_utf8_lossy(&body)).into()).unwrap_or_default().open("error");
+            let labels = ["type", "code", "status", "param"].map(|key| error.text(key));
+            let labels: Vec<&str> =
+                labels.iter().map(|label| head(label, 60)).filter(|label| !label.is_empty()).collect();
+            let cause = if labels.is_empty() { "no answer".to_owned() } else { labels.join(", ") };
+            Error::new(ErrorKind::Provider, format!("{} answered {status}: {cause}", self.base))
+        })
     }
 
     pub(crate) fn read(&self, status: StatusCode, body: &[u8]) -> Result<Answer> {

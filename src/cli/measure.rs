@@ -49,7 +49,7 @@ pub(super) struct Eval {
     #[arg(long)]
     steps: bool,
     /// Learn from every other conversation, and score the rest
-    #[arg(long)]
+    #[arg(long, conflicts_with = "live")]
     learn: bool,
     /// Leave out keywords only, BM25 only and embeddings only
     #[arg(long)]
@@ -167,10 +167,13 @@ impl Eval {
         ensure!(live.case_count() > 0, "--live needs cases that say which tools they need");
         let (least, most) = live.calls();
         eprintln!("This takes {least} calls to {llm} at {}, or up to {most} with reroutes.", live.provider.base);
+        let settings = self.settings()?;
+        if settings.chooser.is_some() {
+            eprintln!("The LLM fallback gets up to {} more.", live.chooser_calls());
+        }
         if !args.yes {
             confirm()?;
         }
-        let settings = self.settings()?;
         self.print(&super::block_on(async { Ok(live.run(&settings).await?) })?)
     }
 }

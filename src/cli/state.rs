@@ -74,16 +74,15 @@ impl Command {
     }
 }
 
+async fn lessons(store: &Store, owner: &str) -> Result<Vec<StoredLesson>> {
+    Ok(store.lessons(owner).await?.iter().filter_map(|text| StoredLesson::read(text)).collect())
+}
+
 async fn show(store: &Store, as_json: bool) -> Result<String> {
     let (mut rows, mut lines) = (Vec::new(), Vec::new());
     for owner in store.owners().await? {
         let (tenant, model) = owner.split_once('/').unwrap_or((&owner, ""));
-        let stored = store.lessons(&owner).await?;
-        let mut lessons: Vec<_> = stored
-            .iter()
-            .filter_map(|text| serde_json::from_slice::<StoredLesson>(text).ok())
-            .map(|stored| stored.lesson)
-            .collect();
+        let mut lessons: Vec<_> = lessons(store, &owner).await?.into_iter().map(|stored| stored.lesson).collect();
         lessons.sort_by(|a, b| b.calls.cmp(&a.calls).then(a.tool.cmp(&b.tool)));
         lines.push(format!("tenant {tenant}, model {model}"));
         for lesson in lessons {
@@ -110,14 +109,25 @@ async fn reset(store: &Store, tenant: Option<String>, tool: Option<String>) -> R
     {
         match &tool {
             Some(tool) => {
-                count += usize::from(store.lesson(owner, tool).await?.is_some());
-                store.put_lessons(owner, vec![(tool.clone(), None)]).await?;
+                let mut changes = Vec::new();
+                for mut stored in lessons(store, owner).await? {
+                    if stored.lesson.tool == *tool {
+                        count += 1;
+                        changes.push((tool.clone(), None));
+                    } else if stored.lesson.companions.remove(tool).is_some() {
+                        changes.push((stored.lesson.tool.clone(), Some(serde_json::to_vec(&stored)?)));
+                    }
+                }
+                store.put_lessons(owner, changes).await?;
             }
             None => {
                 count += store.lessons(owner).await?.len();
                 store.forget_lessons(owner).await?;
             }
         }
+    }
+    if count == 0 && (tenant.is_some() || tool.is_some()) {
+        return Ok("forgot 0 lessons: give the tenant and the tool as `toolsieve learned show` lists them".to_owned());
     }
     Ok(format!("forgot {count} lessons; a running gateway follows within 15 seconds"))
 }

@@ -62,6 +62,9 @@ pub(crate) struct RouterArgs {
     /// When to ask it; with `--model none`, always
     #[arg(long, value_enum, default_value = "unsure", ignore_case = true)]
     chooser_when: When,
+    /// Bound its answer; a model that reasons first needs more
+    #[arg(long, value_name = "TOKENS", default_value = "50", value_parser = values::count)]
+    chooser_max_tokens: usize,
     /// How long to wait for it before the local ranking stands
     #[arg(long, value_name = "SECONDS", default_value = "3", value_parser = values::positive_seconds)]
     chooser_timeout: Duration,
@@ -104,7 +107,9 @@ impl RouterArgs {
             _ => return Err(Error::new(ErrorKind::Setting, "--chooser-url and --chooser-model go together")),
         };
         let named = |error: Error| Error::new(ErrorKind::Setting, format!("the chooser's settings: {error}"));
-        let provider = Provider::new(&self.chooser_format, url, model).map_err(named)?;
+        let provider = Provider::new(&self.chooser_format, url, model)
+            .map_err(named)?
+            .with_max_tokens(self.chooser_max_tokens as u64);
         let provider =
             self.chooser_key.iter().try_fold(provider, |provider, key| provider.with_key(key)).map_err(named)?;
         Ok(Some(Chooser::new(provider, is_alone || self.chooser_when == When::Always, self.chooser_timeout)))

@@ -124,6 +124,20 @@ impl Prices {
         let matching = self.0.iter().filter_map(|rules| rules.iter().find(|rule| rule.models.is_match(model)));
         matching.fold(Price::default(), |price, rule| rule.apply(price))
     }
+
+    /// Whether any rule is for `model`.
+    #[cfg(feature = "cli")]
+    pub fn knows(&self, model: &str) -> bool {
+        self.0.iter().flatten().any(|rule| rule.models.is_match(model))
+    }
+
+    /// What a call to another `model` cost, in uncached input tokens at the price `main`. The two models'
+    /// tokens count alike unless both have a price in money.
+    #[cfg(feature = "cli")]
+    pub fn beside(&self, main: &Price, model: &str, usage: &Usage) -> f64 {
+        let own = self.of(model);
+        own.of(usage) * own.input.zip(main.input.filter(|input| *input > 0.0)).map_or(1.0, |(own, main)| own / main)
+    }
 }
 
 impl Default for Prices {

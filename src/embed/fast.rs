@@ -18,7 +18,7 @@ const TOKENIZER_FILES: [&str; 4] =
     ["tokenizer.json", "config.json", "special_tokens_map.json", "tokenizer_config.json"];
 
 /// By its name in fastembed, or by its repository.
-fn listed(name: &str) -> Option<fastembed::ModelInfo<EmbeddingModel>> {
+pub(super) fn listed(name: &str) -> Option<fastembed::ModelInfo<EmbeddingModel>> {
     let named = |info: &fastembed::ModelInfo<_>| {
         [format!("{:?}", info.model), info.model_code.clone()].iter().any(|known| known.eq_ignore_ascii_case(name))
     };
@@ -44,7 +44,6 @@ pub(super) struct FastEmbedder {
 
 impl FastEmbedder {
     pub fn load(name: &str, folder: &Folder) -> Result<Self> {
-        load_library()?;
         let info = listed(name);
         let file = info.as_ref().map(|info| info.model_file.as_str()).or(folder.onnx_file());
         let file = file.ok_or_else(|| model_error(format!("{} holds no model.onnx", folder.path().display())))?;
@@ -82,7 +81,7 @@ impl FastEmbedder {
 }
 
 /// Left to itself, `ort` panics where the library is missing.
-fn load_library() -> Result<()> {
+pub(super) fn load_library() -> Result<()> {
     let default = format!("{}onnxruntime{}", std::env::consts::DLL_PREFIX, std::env::consts::DLL_SUFFIX);
     let path = std::env::var("ORT_DYLIB_PATH").unwrap_or(default);
     ort::init_from(&path).map(drop).map_err(|error| {

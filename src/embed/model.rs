@@ -73,6 +73,11 @@ impl Model {
         #[cfg(feature = "fastembed")]
         if self.runtime == Runtime::Fastembed {
             return super::fast::pull(&self.name, &self.cache().join("models"));
+        } else if super::fast::listed(&self.name).is_some() {
+            return Err(model_error(format!(
+                "`{}` is on fastembed's list, and needs `--runtime fastembed`",
+                self.name
+            )));
         }
         Err(model_error(format!(
             "unknown model `{}`: use `english`, `multilingual` or the path of a model's folder",
@@ -85,11 +90,18 @@ impl Model {
     /// # Errors
     /// As for [`Model::pull`], or if the runtime cannot load the files.
     pub fn load(&self) -> Result<Arc<dyn Embedder>> {
-        let folder = Folder::new(self.pull()?);
         match self.runtime {
-            Runtime::Rten => Ok(Arc::new(RtenEmbedder::load(&folder)?)),
+            Runtime::Rten => Ok(Arc::new(RtenEmbedder::load(&Folder::new(self.pull()?))?)),
             #[cfg(feature = "fastembed")]
-            Runtime::Fastembed => Ok(Arc::new(super::fast::FastEmbedder::load(&self.name, &folder)?)),
+            Runtime::Fastembed if self.name.eq_ignore_ascii_case("multilingual") => Err(model_error(
+                "`multilingual` needs `--runtime rten`; on fastembed's list it is ParaphraseMLMiniLML12V2",
+            )),
+            #[cfg(feature = "fastembed")]
+            Runtime::Fastembed => {
+                // Before a download that it would make useless.
+                super::fast::load_library()?;
+                Ok(Arc::new(super::fast::FastEmbedder::load(&self.name, &Folder::new(self.pull()?))?))
+            }
             #[cfg(not(feature = "fastembed"))]
             Runtime::Fastembed => Err(model_error("this build lacks the `fastembed` feature")),
         }

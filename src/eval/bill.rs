@@ -34,19 +34,19 @@ pub(super) fn compare(scores: &mut [Score]) {
 }
 
 impl Runner<'_> {
-    /// The LLM's choices are in its cache by now, so `chooser_tokens` are added for each turn.
+    /// The LLM's choices are in its cache by now, so `chooser_cost` is added for each turn.
     pub async fn bill(
         &self,
         suite: &Suite,
         conversations: &[&Case],
-        chooser_tokens: f64,
+        chooser_cost: f64,
         bar: &ProgressBar,
     ) -> Result<Option<Bill>> {
         if conversations.is_empty() {
             return Ok(None);
         }
         let turns = conversations.iter().flat_map(|case| &case.messages).filter(|message| message.role == Role::User);
-        let mut costs = [chooser_tokens * turns.count() as f64; 2];
+        let mut costs = [chooser_cost * turns.count() as f64; 2];
         let blanks = Transcript::blanks(&self.simulator.provider, suite);
         for (cost, caches) in costs.iter_mut().zip([true, false]) {
             // What the engine has found out about a cache, it keeps for each provider's address.
@@ -106,7 +106,8 @@ impl Runner<'_> {
     async fn ask(&self, provider: &Provider, draft: &Draft, mode: Mode, answer: Message) -> Result<Vec<Block>> {
         self.simulator.account().answer = Some(answer);
         let options = Options { mode: Some(mode), ..Options::default() };
-        Ok(super::live::answer(&self.engine, provider, Inbound::new(provider, draft, options)).await?.0.blocks)
+        let outbound = self.engine.answer(Inbound::new(provider, draft, options)).await;
+        Ok(super::live::answer(provider, outbound).await?.0.blocks)
     }
 }
 

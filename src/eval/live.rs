@@ -1,9 +1,9 @@
 //! Sends each case to a real model, with and without the gateway.
 
 use std::fmt;
-use std::sync::Arc;
 
 use futures_util::TryStreamExt;
+use http::StatusCode;
 use serde::Serialize;
 
 use super::cases::{Case, Suite};
@@ -14,7 +14,7 @@ use crate::conversation::Call;
 use crate::error::{Error, ErrorKind, Result};
 use crate::provider::Provider;
 use crate::schema::Validator;
-use crate::turn::{Body, Engine, Inbound, Mode, Options, Settings};
+use crate::turn::{Body, Engine, Inbound, Mode, Options, Outbound, Settings};
 use crate::usage::Record;
 use crate::wire::{Answer, Block};
 
@@ -68,6 +68,8 @@ pub(super) struct Counts {
     pub argument_errors: usize,
     pub reroutes: u32,
     pub repairs: u32,
+    /// Cases in which the provider refused the gateway's request, and answered a fallback.
+    pub fallbacks: usize,
     /// As the provider billed them, hidden calls and the LLM that chose the tools included.
     pub input_tokens: u64,
     pub output_tokens: u64,
@@ -88,6 +90,11 @@ impl Live {
         (self.case_count() * self.routes.len(), self.case_count() * most)
     }
 
+    /// The most calls to an LLM that chooses the tools.
+    pub fn chooser_calls(&self) -> usize {
+        self.case_count() * self.routes.iter().filter(|route| **route != Route::Direct).count()
+    }
+
     pub async fn run(&self, settings: &Settings) -> Result<LiveReport> {
         let (bar, mut routes) = (progress(self.calls().0), Vec::new());
         for &route in &self.routes {
@@ -100,9 +107,14 @@ impl Live {
                 for case in Self::cases(suite) {
                     let options = Options { mode, by_note: route == Route::UseTool, ..Options::default() };
                     let inbound = Inbound::new(&self.provider, &blanks[case.catalog].holding(&case.messages), options);
-                    match answer(&engine, &self.provider, inbound).await {
+                    let outbound = engine.answer(inbound).await;
+                    let is_locked_out = outbound.status == StatusCode::UNAUTHORIZED;
+                    match answer(&self.provider, outbound).await {
                         Ok((answer, record)) => {
                             counts.add(case, &suite.catalogs[case.catalog], &answer, self.billed(&answer, record))
+                        }
+                        Err(error) if is_locked_out => {
+                            return Err(Error::new(error.kind(), format!("{error}; the key is TOOLSIEVE_API_KEY")));
                         }
                         Err(error) => {
                             counts.failed += 1;
@@ -147,6 +159,7 @@ impl Counts {
         self.argument_errors += usize::from(calls.iter().any(|call| fault(call).is_some()));
         self.reroutes += record.reroutes;
         self.repairs += record.repairs;
+        self.fallbacks += usize::from(record.fallback.is_some());
         for usage in record.usage.iter().chain(record.chooser.iter().map(|(_, usage)| usage)) {
             self.input_tokens += usage.input;
             self.output_tokens += usage.output;
@@ -154,8 +167,7 @@ impl Counts {
     }
 }
 
-pub(super) async fn answer(engine: &Arc<Engine>, provider: &Provider, inbound: Inbound) -> Result<(Answer, Record)> {
-    let outbound = engine.answer(inbound).await;
+pub(super) async fn answer(provider: &Provider, outbound: Outbound) -> Result<(Answer, Record)> {
     let body = match outbound.body {
         Body::Whole(bytes) => bytes.to_vec(),
         Body::Stream(chunks) => chunks.try_collect::<Vec<_>>().await?.concat(),

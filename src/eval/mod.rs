@@ -50,6 +50,8 @@ pub(crate) struct Evaluation {
 pub(crate) struct Report {
     version: u32,
     llm: String,
+    /// Whether prices are known for it. If not, the bill uses the defaults.
+    priced: bool,
     /// Needed tools found by toolsieve, as the mean of the suites that have labels.
     pub found: Option<Rate>,
     suites: Vec<SuiteReport>,
@@ -75,12 +77,19 @@ impl Evaluation {
             let runner = |strategy| Runner::new(strategy, &self.settings, &simulator, scratch.path());
             let runners: Vec<Runner> = Strategy::all(self).map(runner).collect::<Result<_>>()?;
             let (traffic, suite) = if self.learn { suite.halves() } else { (Suite::default(), suite) };
+            if suite.is_empty() {
+                return Err(Error::new(
+                    ErrorKind::Tools,
+                    format!("{}: --learn needs at least two conversations", suite.name),
+                ));
+            }
             reports.push(self.measure(&runners, &traffic, &suite).await?);
         }
         let judged = if self.learn { Strategy::Taught } else { Strategy::Toolsieve };
         let scores = reports.iter().flat_map(|suite| &suite.scores).filter(|score| score.strategy == judged);
         let found = Rate::mean(&scores.filter_map(|score| score.found).collect::<Vec<_>>());
-        Ok(Report { version: VERSION, llm: self.llm.clone(), found, suites: reports })
+        let priced = self.settings.prices.knows(&self.llm);
+        Ok(Report { version: VERSION, llm: self.llm.clone(), priced, found, suites: reports })
     }
 
     async fn measure(&self, runners: &[Runner<'_>], traffic: &Suite, suite: &Suite) -> Result<SuiteReport> {
@@ -93,7 +102,7 @@ impl Evaluation {
                 runner.teach(traffic, &bar).await?;
             }
             let (mut score, missed) = runner.score(suite, &bar).await?;
-            score.bill = runner.bill(suite, &billed, score.chooser_tokens, &bar).await?;
+            score.bill = runner.bill(suite, &billed, score.chooser_cost, &bar).await?;
             if runner.strategy == Strategy::Toolsieve && self.misses > 0 {
                 misses = runner.worst(suite, missed, self.misses).await?;
             }

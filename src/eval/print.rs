@@ -29,7 +29,12 @@ impl Display for Report {
         self.suites.iter().try_for_each(|suite| writeln!(f, "{suite}"))?;
         writeln!(f, "In brackets: 95% confidence intervals.")?;
         if self.suites.iter().flat_map(|suite| &suite.scores).any(|score| score.bill.is_some()) {
-            writeln!(f, "Bills are simulated at the prices of {}, as multiples of the bill with all tools.", self.llm)?;
+            let prices = if self.priced {
+                format!("the prices of {}", self.llm)
+            } else {
+                format!("default prices (--price has none for {})", self.llm)
+            };
+            writeln!(f, "Bills are simulated at {prices}, as multiples of the bill with all tools.")?;
         }
         match (self.found, self.suites.iter().filter(|suite| suite.labelled > 0).count()) {
             (None, _) => write!(f, "No case says which tools it needs."),
@@ -57,6 +62,12 @@ impl Display for SuiteReport {
             ]
         };
         writeln!(f, "{}", table(header, self.scores.iter().map(row)))?;
+        for Score { strategy, chooser_failures, .. } in self.scores.iter().filter(|score| score.chooser_failures > 0) {
+            writeln!(
+                f,
+                "\n {strategy}: the LLM fallback failed in {chooser_failures} cases, where the local ranking stood"
+            )?;
+        }
         if !self.misses.is_empty() {
             writeln!(f, "\n Worst misses:")?;
         }
@@ -81,6 +92,7 @@ impl Display for LiveReport {
             "bad arguments",
             "reroutes",
             "repairs",
+            "refused",
             "tokens in",
             "out",
         ];
@@ -94,6 +106,7 @@ impl Display for LiveReport {
                 counts.argument_errors.to_string(),
                 counts.reroutes.to_string(),
                 counts.repairs.to_string(),
+                counts.fallbacks.to_string(),
                 counts.input_tokens.to_string(),
                 counts.output_tokens.to_string(),
             ]

@@ -17,8 +17,8 @@ pub(super) struct Recording {
     /// Each list of tools is read once; `None` where it is not in the format that was tried.
     read: HashMap<(&'static str, Vec<Json>), Option<usize>>,
     cases: Vec<Case>,
-    /// A conversation's requests repeat its earlier turns, which count once.
-    turns: HashMap<Hash, usize>,
+    /// The cases with each history. A conversation's requests repeat its earlier turns, which count once.
+    turns: HashMap<Hash, Vec<usize>>,
 }
 
 impl Recording {
@@ -60,28 +60,38 @@ impl Recording {
     }
 
     fn add_turns(&mut self, place: &str, catalog: usize, messages: &[Message]) {
-        let (mut said, mut conversation, mut turn) = (blake3::Hasher::new(), None, 0);
-        said.update(&catalog.to_le_bytes());
-        for (at, message) in messages.iter().enumerate().filter(|(_, message)| message.role == Role::User) {
-            let key = said.update(message.text.as_bytes()).update(b"\0").finalize();
-            let conversation = conversation.get_or_insert_with(|| key.to_string());
-            turn += 1;
-            let case = *self.turns.entry(key).or_insert_with(|| {
-                let (id, conversation) = (format!("{place}, turn {turn}"), conversation.clone());
-                self.cases.push(Case {
-                    id,
-                    conversation,
-                    catalog,
-                    messages: messages[..=at].to_vec(),
-                    expected: Vec::new(),
-                });
-                self.cases.len() - 1
-            });
+        let (mut history, mut turns) = (blake3::Hasher::new(), Vec::new());
+        history.update(&catalog.to_le_bytes());
+        for (at, message) in messages.iter().enumerate() {
+            // Clients put clocks into system prompts, and prune results.
+            if matches!(message.role, Role::User | Role::Assistant) {
+                history.update(message.text.as_bytes()).update(b"\0");
+                called(&messages[at..=at]).for_each(|name| drop(history.update(name.as_bytes())));
+            }
+            turns.extend((message.role == Role::User).then(|| (at, history.finalize())));
+        }
+        let conversation = turns.last().map(|(_, key)| key.to_string()).unwrap_or_default();
+        for (turn, (at, key)) in turns.into_iter().enumerate() {
             let answer = messages[at + 1..].split(|message| message.role == Role::User).next().unwrap_or_default();
-            let expected = &mut self.cases[case].expected;
+            let mut expected: Vec<String> = Vec::new();
             for name in called(answer).filter(|name| self.catalogs[catalog].get(name).is_some()) {
                 if !expected.iter().any(|known| known == name) {
                     expected.push(name.to_owned());
+                }
+            }
+            // The same words with other calls after them are another conversation's.
+            let agrees = |case: &&usize| self.cases[**case].expected.iter().zip(&expected).all(|(a, b)| a == b);
+            let alike = self.turns.entry(key).or_default();
+            let (id, conversation) = (format!("{place}, turn {}", turn + 1), conversation.clone());
+            match alike.iter().find(agrees) {
+                Some(&case) => {
+                    let case = &mut self.cases[case];
+                    case.expected.extend(expected.into_iter().skip(case.expected.len()));
+                    case.conversation = conversation;
+                }
+                None => {
+                    alike.push(self.cases.len());
+                    self.cases.push(Case { id, conversation, catalog, messages: messages[..=at].to_vec(), expected });
                 }
             }
         }

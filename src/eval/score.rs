@@ -28,6 +28,11 @@ pub(super) struct Score {
     /// Of the tools and our additions in a request, and of the LLM that chose them.
     pub tokens: f64,
     pub chooser_tokens: f64,
+    /// What those cost, in the priced model's uncached input tokens.
+    #[serde(skip)]
+    pub chooser_cost: f64,
+    /// The cases in which that LLM was to choose, and gave an error or took too long.
+    pub chooser_failures: usize,
     pub saved_percent: f64,
     /// The gateway's own time for a request: the median, and the 99th percentile.
     pub milliseconds: Option<[f64; 2]>,
@@ -42,6 +47,8 @@ impl Runner<'_> {
         let blanks = Transcript::blanks(&self.simulator.provider, suite);
         let (mut is_indexed, mut times, mut missed) = (vec![false; blanks.len()], Vec::new(), Vec::new());
         let (mut tools, mut tokens, mut all_tokens, mut chooser_tokens) = (0, 0, 0, 0);
+        let (prices, mut chooser_cost, mut chooser_failures) = (&self.engine.settings.prices, 0.0, 0);
+        let price = prices.of(&self.simulator.provider.model);
         for case in &suite.cases {
             // A catalog is indexed once, which is no part of a request's time.
             if !std::mem::replace(&mut is_indexed[case.catalog], true) {
@@ -58,7 +65,11 @@ impl Runner<'_> {
             tools += names.filter(|name| is_sent(name)).filter(is_new).count();
             tokens += if trims { record.tokens.after } else { record.tokens.before };
             all_tokens += record.tokens.before;
-            chooser_tokens += record.chooser.as_ref().map_or(0, |(_, usage)| (usage.input + usage.output) as usize);
+            if let Some((model, usage)) = &record.chooser {
+                chooser_tokens += (usage.input + usage.output) as usize;
+                chooser_cost += prices.beside(&price, model, usage);
+            }
+            chooser_failures += usize::from(record.chooser_failed);
             times.extend(trims.then_some(milliseconds));
             bar.inc(1);
         }
@@ -72,6 +83,8 @@ impl Runner<'_> {
             tools: mean(tools),
             tokens: mean(tokens + chooser_tokens),
             chooser_tokens: mean(chooser_tokens),
+            chooser_cost: chooser_cost / suite.cases.len().max(1) as f64,
+            chooser_failures,
             saved_percent: rounded(100.0 - 100.0 * (tokens + chooser_tokens) as f64 / all_tokens.max(1) as f64),
             milliseconds: (!times.is_empty()).then(|| [50, 99].map(|rank| rounded(times[times.len() * rank / 100]))),
             bill: None,

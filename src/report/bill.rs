@@ -99,11 +99,7 @@ impl Biller {
             [.., usage] if record.is_shadow() => case.sent_directly(usage),
             [first, ..] => case.sent_by_us(first, &record.usage),
         };
-        let chooser = record.chooser.as_ref().map_or(0.0, |(model, usage)| {
-            let own = self.prices.of(model);
-            own.of(usage)
-                * own.input.zip(price.input.filter(|input| *input > 0.0)).map_or(1.0, |(own, main)| own / main)
-        });
+        let chooser = record.chooser.as_ref().map_or(0.0, |(model, usage)| self.prices.beside(&price, model, usage));
         Some(Bill { sieved: bill.sieved + chooser, hidden: bill.hidden + chooser, rate, ..bill })
     }
 

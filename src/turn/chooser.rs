@@ -1,28 +1,28 @@
 //! Stage two as an LLM: it reads one line for each tool, and answers with names.
 
-use std::sync::Arc;
-use std::time::Duration;
+mod prompt;
+
+use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
+use std::time::{Duration, Instant};
 
 use blake3::Hash;
 use moka::sync::Cache;
+use tokio::sync::OnceCell;
 
-use crate::catalog::{Catalog, Tool};
+use crate::catalog::Tool;
 use crate::error::{Error, ErrorKind, Result};
 use crate::provider::Provider;
 use crate::select::{Query, Selection, Selector};
-use crate::text::{ends, head};
 use crate::upstream::Upstream;
 use crate::wire::{Block, Usage};
 
-const ANSWER_TOKENS: u64 = 50;
 /// Of a larger catalog, the LLM sees the router's likeliest: more of them where it is always asked, as
 /// it may then stand in for the embeddings.
 const SHORTLIST: (usize, usize) = (80, 250);
-const SUMMARY_BYTES: usize = 120;
-const MAX_CHOSEN: usize = 8;
-const CACHE_BYTES: u64 = 2 << 20;
-const INSTRUCTION: &str =
-    "Choose the tools that the request needs. Answer with their names only, separated by commas, or with: none";
+/// Some 2 MB: an answer is a few positions in its shortlist.
+const CACHED_ANSWERS: u64 = 8000;
+/// After so many time-outs in a row, requests do without the LLM for so long.
+const REST: (u32, Duration) = (3, Duration::from_secs(30));
 
 #[derive(Clone)]
 pub(crate) struct Chooser {
@@ -30,14 +30,24 @@ pub(crate) struct Chooser {
     /// Ask also where the local stages are sure.
     always: bool,
     timeout: Duration,
-    answers: Cache<Hash, Arc<str>>,
+    /// Equal requests that arrive together wait for one call.
+    answers: Cache<Hash, Arc<OnceCell<Vec<usize>>>>,
+    /// The time-outs in a row, and when the last one was.
+    time_outs: Arc<Mutex<Option<(u32, Instant)>>>,
+}
+
+/// What came of asking the LLM.
+#[derive(Clone, Default)]
+pub(crate) struct Consulted {
+    /// The model and its usage, if a call was made and answered.
+    pub paid: Option<(String, Usage)>,
+    /// Its choice was wanted, and could not be had.
+    pub failed: bool,
 }
 
 impl Chooser {
     pub fn new(provider: Provider, always: bool, timeout: Duration) -> Self {
-        let weight = |_: &Hash, answer: &Arc<str>| 100 + answer.len() as u32;
-        let answers = Cache::builder().max_capacity(CACHE_BYTES).weigher(weight).build();
-        Self { provider: provider.with_max_tokens(ANSWER_TOKENS), always, timeout, answers }
+        Self { provider, always, timeout, answers: Cache::new(CACHED_ANSWERS), time_outs: Arc::default() }
     }
 
     /// The same LLM, with no answer in its cache.
@@ -46,79 +56,77 @@ impl Chooser {
         Self::new(self.provider.clone(), self.always, self.timeout)
     }
 
-    /// Puts the LLM's choice at the head of `selection`. Returns what the call was paid, if one was made.
-    /// Whatever goes wrong, the selection stays as it was.
+    /// Puts the LLM's choice at the head of `selection`. Whatever goes wrong, the selection stays as it was.
     pub async fn improve(
         &self,
         upstream: &Upstream,
+        tenant: Hash,
         selector: &Selector,
         query: &Query,
         selection: &mut Arc<Selection>,
-    ) -> Option<(String, Usage)> {
+    ) -> Consulted {
         if selection.settled || query.request.is_empty() || !self.always && !selection.unsure {
-            return None;
+            return Consulted::default();
         }
-        let catalog = selector.catalog();
-        let mut shortlist: Vec<usize> = selection
-            .picks
-            .iter()
-            .map(|pick| pick.position)
-            .chain(selection.rest.iter().copied())
-            .take(if self.always { SHORTLIST.1 } else { SHORTLIST.0 })
-            .collect();
+        let ranked = selection.picks.iter().map(|pick| pick.position).chain(selection.rest.iter().copied());
+        let mut shortlist: Vec<usize> = ranked.take(if self.always { SHORTLIST.1 } else { SHORTLIST.0 }).collect();
         // In the catalog's order, the list is a prefix that the LLM's provider can cache.
         shortlist.sort_unstable();
-        let prompt = prompt(catalog, &shortlist, query);
-        let key = blake3::hash(prompt.as_bytes());
-        let (answer, usage) = match self.answers.get(&key) {
-            Some(answer) => (answer, None),
-            None => self
-                .ask(upstream, &prompt)
-                .await
-                .inspect_err(|error| tracing::warn!("the local ranking stands: {error}"))
-                .ok()?,
-        };
-        self.answers.insert(key, Arc::clone(&answer));
-        selector.promote(Arc::make_mut(selection), &names_in(&answer, catalog, &shortlist));
-        usage.map(|usage| (self.provider.model.clone(), usage))
+        let tools: Vec<&Tool> = shortlist.iter().map(|at| &**selector.catalog().at(*at)).collect();
+        let question = prompt::question(&tools, query);
+        let answer = self.answers.get_with(blake3::keyed_hash(tenant.as_bytes(), question.as_bytes()), Arc::default);
+        if !answer.initialized() && self.is_resting() {
+            return Consulted { paid: None, failed: true };
+        }
+        let mut paid = None;
+        let choice = async { Ok(prompt::chosen(&self.ask(upstream, &question, &mut paid).await?, &tools)) };
+        let chosen = tokio::time::timeout(self.timeout, answer.get_or_try_init(|| choice)).await;
+        match chosen.unwrap_or_else(|_| Err(self.time_out())) {
+            Ok(chosen) => {
+                let chosen: Vec<usize> = chosen.iter().filter_map(|at| shortlist.get(*at).copied()).collect();
+                selector.promote(Arc::make_mut(selection), &chosen);
+                Consulted { paid, failed: false }
+            }
+            Err(error) => {
+                tracing::warn!("the local ranking stands: {error}");
+                Consulted { paid, failed: true }
+            }
+        }
     }
 
-    async fn ask(&self, upstream: &Upstream, prompt: &str) -> Result<(Arc<str>, Option<Usage>)> {
+    async fn ask(&self, upstream: &Upstream, question: &str, paid: &mut Option<(String, Usage)>) -> Result<String> {
         let mut draft = self.provider.draft();
-        draft.system = INSTRUCTION.to_owned();
-        draft.user(prompt);
-        let late =
-            |_| Error::new(ErrorKind::Provider, format!("the LLM that chooses tools took over {:?}", self.timeout));
-        let answer = tokio::time::timeout(self.timeout, self.provider.ask(upstream, &draft)).await.map_err(late)??;
+        draft.system = prompt::INSTRUCTION.to_owned();
+        draft.user(question);
+        let answer = self.provider.ask(upstream, &draft).await?;
+        *self.time_outs() = None;
+        *paid = self.provider.format.usage_keys().read(&answer.usage).map(|usage| (self.provider.model.clone(), usage));
         let text: String = answer.blocks.iter().filter_map(Block::text).collect();
-        let after_thinking = text.rsplit("</think>").next().unwrap_or_default();
-        Ok((head(after_thinking, 4000).into(), self.provider.format.usage_keys().read(&answer.usage)))
+        let said = text.rsplit("</think>").next().and_then(|rest| rest.split("<think>").next()).unwrap_or_default();
+        if said.trim().is_empty() {
+            static WARNING: Once = Once::new();
+            WARNING.call_once(|| {
+                tracing::warn!(
+                    "the LLM that chooses tools gave no answer; if it reasons first, raise --chooser-max-tokens"
+                );
+            });
+        }
+        Ok(said.to_owned())
     }
-}
 
-fn summary(tool: &Tool) -> &str {
-    let text = tool.hints.summary.as_deref().unwrap_or(&tool.description).trim();
-    let sentence = text.split(['\n', '。']).next().and_then(|line| line.split(". ").next());
-    head(sentence.unwrap_or_default(), SUMMARY_BYTES)
-}
-
-fn prompt(catalog: &Catalog, shortlist: &[usize], query: &Query) -> String {
-    let mut lines = vec!["Tools:".to_owned()];
-    lines.extend(shortlist.iter().map(|at| format!("- {}: {}", catalog.at(*at).name(), summary(catalog.at(*at)))));
-    lines.extend(query.earlier.iter().take(2).rev().map(|text| format!("\nEarlier: {}", ends(text, 300))));
-    lines.push(format!("\nRequest: {}", ends(&query.request, 1500)));
-    lines.extend(query.progress.iter().map(|text| format!("\nSo far: {}", ends(text, 500))));
-    lines.join("\n") + "\n\nTools needed:"
-}
-
-/// Any word that is a tool's name counts, whatever stands around it.
-fn names_in(answer: &str, catalog: &Catalog, shortlist: &[usize]) -> Vec<usize> {
-    let words = answer.split(|letter: char| !letter.is_ascii_alphanumeric() && !"_-.:\\".contains(letter));
-    let mut found = Vec::new();
-    for word in words.map(|word| word.trim_matches(['.', ':', '-']).replace('\\', "")) {
-        let named = |at: &usize| catalog.at(*at).name().eq_ignore_ascii_case(&word) && !found.contains(at);
-        found.extend(shortlist.iter().copied().find(named));
+    fn time_outs(&self) -> MutexGuard<'_, Option<(u32, Instant)>> {
+        self.time_outs.lock().unwrap_or_else(PoisonError::into_inner)
     }
-    found.truncate(MAX_CHOSEN);
-    found
+
+    fn is_resting(&self) -> bool {
+        self.time_outs().is_some_and(|(count, last)| count >= REST.0 && last.elapsed() < REST.1)
+    }
+
+    /// Counts a time-out.
+    fn time_out(&self) -> Error {
+        let mut time_outs = self.time_outs();
+        *time_outs = Some((time_outs.map_or(1, |(count, _)| count.saturating_add(1)), Instant::now()));
+        let cause = format!("the LLM that chooses tools took over {:?} (--chooser-timeout)", self.timeout);
+        Error::new(ErrorKind::Provider, cause)
+    }
 }

@@ -29,6 +29,13 @@ pub(crate) struct StoredLesson {
     pub lesson: Lesson,
 }
 
+impl StoredLesson {
+    /// `None` for a lesson that is damaged, or of another version.
+    pub fn read(text: &[u8]) -> Option<Self> {
+        serde_json::from_slice(text).ok().filter(|stored: &Self| stored.version == VERSION)
+    }
+}
+
 /// One answer's calls, and what led to them.
 pub(super) struct Example {
     pub request: String,
@@ -78,11 +85,8 @@ impl Learner {
     async fn read(&self, owner: &str) -> Option<BTreeMap<String, Lesson>> {
         let stored = self.store.attempt(self.store.lessons(owner)).await?;
         let parse = move || {
-            let readable = stored.iter().filter_map(|text| serde_json::from_slice::<StoredLesson>(text).ok());
-            readable
-                .filter(|stored| stored.version == VERSION)
-                .map(|stored| (stored.lesson.tool.clone(), stored.lesson))
-                .collect()
+            let readable = stored.iter().filter_map(|text| StoredLesson::read(text));
+            readable.map(|stored| (stored.lesson.tool.clone(), stored.lesson)).collect()
         };
         tokio::task::spawn_blocking(parse).await.ok()
     }
@@ -126,7 +130,7 @@ impl Learner {
         for tool in &touched {
             // Another replica may have written this lesson since ours were read.
             let stored = self.store.attempt(self.store.lesson(owner, tool)).await?;
-            let stored = stored.and_then(|text| serde_json::from_slice::<StoredLesson>(&text).ok());
+            let stored = stored.and_then(|text| StoredLesson::read(&text));
             lessons.insert((*tool).clone(), stored.map_or_else(|| Lesson::new(tool), |stored| stored.lesson));
         }
         for (tool, emphasis) in &example.called {
@@ -157,7 +161,8 @@ impl Learner {
 
 impl Loaded {
     fn new(owner: &str, lessons: BTreeMap<String, Lesson>, read: Instant) -> Self {
-        let counts: Vec<_> = lessons.values().map(|lesson| (&lesson.tool, lesson.calls)).collect();
+        let counts: Vec<_> =
+            lessons.values().map(|lesson| (&lesson.tool, lesson.calls, lesson.companions.len())).collect();
         Self { stamp: blake3::hash(format!("{owner} {counts:?}").as_bytes()), lessons: Arc::new(lessons), read }
     }
 }

@@ -1,6 +1,7 @@
 //! Runs the selector for requests: cached, off the async workers, and never for longer than allowed.
 
 use std::hash::{BuildHasher, RandomState};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use blake3::Hash;
@@ -9,10 +10,10 @@ use tokio::sync::Semaphore;
 
 use super::Settings;
 use super::catalogs::Known;
+use super::chooser::Consulted;
 use super::learner::Learner;
 use crate::select::{Evidence, Query, Selection};
 use crate::upstream::Upstream;
-use crate::wire::Usage;
 
 const CACHE_BYTES: u64 = 2 << 20;
 /// With more requests than this waiting for each core, the rest do without embeddings.
@@ -23,7 +24,7 @@ pub(crate) struct Routed {
     pub selection: Arc<Selection>,
     /// The embeddings were left out for lack of time.
     pub lexical: bool,
-    pub chooser: Option<(String, Usage)>,
+    pub chooser: Consulted,
 }
 
 pub(super) struct Router {
@@ -82,8 +83,8 @@ impl Router {
             }
         };
         let chooser = match &self.settings.chooser {
-            Some(chooser) => chooser.improve(&self.upstream, &known.selector, &query, &mut selection).await,
-            None => None,
+            Some(chooser) => chooser.improve(&self.upstream, tenant, &known.selector, &query, &mut selection).await,
+            None => Consulted::default(),
         };
         Some(Routed { selection, lexical: !embedded, chooser })
     }
@@ -107,12 +108,8 @@ impl Router {
         known.selector.is_prepared()
     }
 
-    /// Runs `job`, telling it whether it may use the model.
-    async fn compute<T: Send + 'static>(
-        &self,
-        is_ready: bool,
-        job: impl FnOnce(bool) -> T + Send + 'static,
-    ) -> Option<T> {
+    /// Runs `job`, telling it whether it may use the model. If the model panics, it runs again without.
+    async fn compute<T: Send + 'static>(&self, is_ready: bool, job: impl Fn(bool) -> T + Send + 'static) -> Option<T> {
         let place = self.queue.try_acquire().ok().filter(|_| is_ready);
         let core = match place {
             Some(_) => {
@@ -120,7 +117,9 @@ impl Router {
             }
             None => None,
         };
-        let result = tokio::task::spawn_blocking(move || job(core.is_some())).await;
+        let with_model =
+            move |job: &dyn Fn(bool) -> T| core.and_then(|_core| catch_unwind(AssertUnwindSafe(|| job(true))).ok());
+        let result = tokio::task::spawn_blocking(move || with_model(&job).unwrap_or_else(|| job(false))).await;
         result.inspect_err(|error| tracing::error!("selection failed: {error}")).ok()
     }
 }

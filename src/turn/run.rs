@@ -250,7 +250,8 @@ impl Plan {
         record.picks.append(&mut self.picks);
         if let Some(routed) = self.routed.take() {
             record.lexical |= routed.lexical;
-            record.chooser = routed.chooser.or(record.chooser.take());
+            record.chooser = routed.chooser.paid.or(record.chooser.take());
+            record.chooser_failed |= routed.chooser.failed;
         }
     }
 }

@@ -52,6 +52,9 @@ pub(crate) struct Record {
     /// What the LLM that chose the tools was paid, and its model.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub chooser: Option<(String, Usage)>,
+    /// That LLM was to choose, and gave an error or took too long.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub chooser_failed: bool,
     /// The embeddings were not ready, or the machine was too busy for them.
     pub lexical: bool,
     /// The agents that had the request, in order.

@@ -83,6 +83,11 @@ pub(crate) trait Format: Send + Sync {
     /// The path and the body of a request that says nothing yet.
     fn blank(&self, model: &str, max_tokens: Option<u64>) -> (String, Object);
 
+    /// A request whose answer no later one continues.
+    fn unstored(&self, body: Json) -> Json {
+        body
+    }
+
     /// The header that carries an API key, and what precedes the key.
     fn key_header(&self) -> (&'static str, &'static str) {
         ("authorization", "Bearer ")

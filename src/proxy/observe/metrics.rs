@@ -40,6 +40,7 @@ struct Counts {
     missed: Counters,
     lexical: Counters,
     chooser: Counters,
+    chooser_failures: Counters,
     errors: Counters,
     tool_tokens: Counters,
     provider_tokens: Counters,
@@ -93,6 +94,7 @@ impl Metrics {
         add(&counts.missed, &[], record.missed.len() as u64);
         add(&counts.lexical, &[], record.lexical.into());
         add(&counts.chooser, &[], record.chooser.is_some().into());
+        add(&counts.chooser_failures, &[], record.chooser_failed.into());
         add(&counts.errors, &[], record.error.is_some().into());
         add(&counts.tool_tokens, &[("stage", "before")], record.tokens.before as u64);
         add(&counts.tool_tokens, &[("stage", "after")], record.tokens.after as u64);
@@ -119,6 +121,7 @@ impl Metrics {
             ("missed_tools", "Tools that the model needed and had not been shown", &counts.missed),
             ("lexical_requests", "Requests routed without embeddings for lack of time", &counts.lexical),
             ("chooser_calls", "Requests for which an LLM chose the tools", &counts.chooser),
+            ("chooser_failures", "Requests for which that LLM failed to", &counts.chooser_failures),
             ("errors", "Requests that the gateway refused or could not finish", &counts.errors),
             ("tool_tokens", "Tokens of the client's tools, and of what stood in their place", &counts.tool_tokens),
             ("provider_tokens", "Tokens that the provider reported, hidden calls included", &counts.provider_tokens),

@@ -46,8 +46,9 @@ impl Format for Chat {
 
     fn blank(&self, model: &str, max_tokens: Option<u64>) -> (String, Object) {
         // OpenAI's reasoning models refuse the older name, and many other servers know no other.
+        let name = model.to_lowercase();
         let is_openai =
-            model.starts_with("gpt-") || model.strip_prefix('o').is_some_and(|rest| rest.starts_with(char::is_numeric));
+            name.starts_with("gpt-") || name.strip_prefix('o').is_some_and(|rest| rest.starts_with(char::is_numeric));
         let bound = if is_openai { "max_completion_tokens" } else { "max_tokens" };
         (
             "/v1/chat/completions".to_owned(),

@@ -58,6 +58,10 @@ impl Format for Responses {
         ("/v1/responses".to_owned(), body)
     }
 
+    fn unstored(&self, body: Json) -> Json {
+        body.open().with("store", false).into()
+    }
+
     fn read(&self, body: &Object, _: &Uri) -> Option<View> {
         let items = match body.get("input") {
             Some(text) if text.is_string() => vec![object! {"role": "user", "content": text}.into()],

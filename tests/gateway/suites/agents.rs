@@ -3,6 +3,7 @@
 pub mod bench;
 mod chat;
 mod proxied;
+mod strain;
 mod supervisor;
 mod text_tools;
 mod travel;

@@ -120,6 +120,11 @@ fn a_file_as_windows_saves_it_reads_the_same_and_a_bad_one_names_its_line() {
     let good = json!({"messages": [{"role": "User", "content": QUESTION}], "expected": "list_invoices"});
     let saved = Folder::with_cases(&format!("\u{feff}{good}\r\n\r\n{good:#}\r\n"));
     let read = report(&mut eval(saved.path(), &QUICK));
+    for (name, given) in [("Cases.JSONL", ""), ("regress.jsonl", "regress.jsonl")] {
+        let renamed = Folder::with_cases(&format!("\u{feff}{good}\n\u{feff}{good}\n"));
+        std::fs::rename(renamed.path().join("cases.jsonl"), renamed.path().join(name)).unwrap();
+        assert_eq!(report(&mut eval(&renamed.path().join(given), &QUICK))["found"], read["found"]);
+    }
     assert_eq!((&read["suites"][0]["cases"], &read["found"]["percent"]), (&json!(2), &json!(100.0)));
     let cases = [
         (
@@ -129,6 +134,9 @@ fn a_file_as_windows_saves_it_reads_the_same_and_a_bad_one_names_its_line() {
         (r#"{"messages": "Hi"}"#, "line 3: `expected` must list"),
         (r#"{"messages": [{"content": "Hi"}], "expected": []}"#, "line 3: each message needs a `role`"),
         (r#"{"messages": "Hi",}"#, "at line 3"),
+        (r#"{"messages": " ", "expected": []}"#, "line 3: `messages` holds nothing"),
+        (r#"{"messages": [{"role": "assistant", "content": "Hi"}], "expected": []}"#, "line 3: `messages` must end"),
+        ("[{\"messages\": \"Hi\", \"expected\": []},\n{\"messages\": \"Hi\"}]", "line 4: `expected` must list"),
     ];
     each(cases, |(line, cause)| {
         let said = complaint(&mut eval(Folder::with_cases(&format!("{good}\n\n{line}\n")).path(), &QUICK));
@@ -152,6 +160,38 @@ fn recorded_requests_are_labelled_by_the_calls_that_followed() {
         assert_eq!(suite["misses"][0]["tool"], "update_workout");
         assert_eq!(suite["scores"][0]["found"]["percent"], 50.0);
     });
+}
+
+#[test]
+fn the_same_words_in_other_conversations_are_cases_of_their_own() {
+    let provider = Provider::start(PLAIN);
+    for name in ["dim_lights", "translate_text", "dim_lights"] {
+        crate::rig::turn(&provider, &mut Client::new(&provider.url, CHAT), "Go on.", &[catalog::call(name)]);
+    }
+    let bodies: Vec<String> = provider.exchanges().iter().map(|exchange| exchange.body.to_string()).collect();
+    let folder = Folder::with(&[("requests.jsonl", &bodies.join("\n"))]);
+    assert_eq!(report(&mut eval(folder.path(), &QUICK))["suites"][0]["labelled"], 2);
+}
+
+#[test]
+fn a_live_run_pairs_results_by_id_counts_refusals_and_stops_at_a_wrong_key() {
+    let call = |id, name| json!({"id": id, "type": "function", "function": {"name": name, "arguments": "{}"}});
+    let messages = json!([
+        {"role": "user", "content": QUESTION},
+        {"role": "assistant", "tool_calls": [call("a", "get_quote"), call("b", "get_refund")]},
+        {"role": "tool", "tool_call_id": "b", "content": "the refund"},
+        {"role": "tool", "tool_call_id": "a", "content": "the quote"},
+    ]);
+    let suite = Folder::with_cases(&json!({"messages": messages, "expected": "list_invoices"}).to_string());
+    let provider = Provider::start(PLAIN);
+    let live = || eval(suite.path(), &["--model", "none", "--live", "-y", "--llm", "m", "--upstream", &provider.url]);
+    provider.script([Step::Emit(vec![words("No.")]), Step::Fail(400, "unknown tool")]);
+    assert_eq!(report(&mut live())["routes"][1]["fallbacks"], 1);
+    assert_eq!(provider.first().body["messages"][2]["content"], "the quote");
+
+    provider.reset();
+    provider.script([Step::Fail(401, "bad key")]);
+    assert!(complaint(&mut live()).contains("TOOLSIEVE_API_KEY") && provider.count() == 1);
 }
 
 #[test]

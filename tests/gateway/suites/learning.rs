@@ -101,6 +101,8 @@ fn a_tool_brings_the_one_that_goes_with_it() {
     teach(&rig, &state, "ours", &SLANG.map(|words| (words, vec![call("dim_lights"), call("create_refund")])));
     assert!(learned(&state, &["show"]).contains("dim_lights  (with create_refund)"));
     assert!(offered(&rig, "ours", request).contains("create_refund"));
+    learned(&state, &["reset", "--tool", "create_refund"]);
+    assert!(!learned(&state, &["show"]).contains("create_refund"));
 }
 
 #[test]
