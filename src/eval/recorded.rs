@@ -66,7 +66,9 @@ impl Recording {
             // Clients put clocks into system prompts, and prune results.
             if matches!(message.role, Role::User | Role::Assistant) {
                 history.update(message.text.as_bytes()).update(b"\0");
-                called(&messages[at..=at]).for_each(|name| drop(history.update(name.as_bytes())));
+                for name in called(&messages[at..=at]) {
+                    history.update(name.as_bytes());
+                }
             }
             turns.extend((message.role == Role::User).then(|| (at, history.finalize())));
         }

@@ -1,7 +1,9 @@
 //! The two-stage router: keywords and BM25, then embeddings, fused into a chance for each tool.
 
+mod addresses;
 mod bm25;
 mod builder;
+mod context;
 mod cues;
 mod cut;
 mod find;
@@ -19,6 +21,8 @@ use std::sync::{Arc, OnceLock};
 
 use globset::GlobSet;
 
+#[cfg(feature = "turn")]
+pub(crate) use addresses::in_words;
 #[cfg(feature = "cli")]
 pub(crate) use bm25::shared_terms;
 pub use builder::SelectorBuilder;

@@ -1,12 +1,13 @@
 //! Fuses the evidence into a chance for each tool.
 //!
 //! Words and their vectors rank first. The transformer, which takes twenty times as long, runs only
-//! where that leaves the router unsure.
+//! where that leaves the router unsure, and not in the middle of a tool loop, where it adds next to nothing.
 
+use super::addresses::in_words;
 use super::cues::cues_in;
 use super::gist::Gist;
 use super::scores::{Scores, descending, deviation, softmax, standardized};
-use super::semantic::{Semantic, UNREADABLE, closeness, warn_if_unreadable};
+use super::semantic::{Semantic, UNREADABLE, warn_if_unreadable};
 use super::terms::distinct_terms;
 use super::{Evidence, Query, Reason, Selector};
 use crate::learn::Experience;
@@ -19,19 +20,17 @@ const SETTLED: f32 = 0.12;
 const TEMPERATURE: f32 = 1.5;
 /// The weights of BM25 and of the words' vectors beside the transformer, and the temperature of all three.
 const BESIDE_THE_MODEL: (f32, f32, f32) = (0.8, 0.4, 1.8);
-/// A request of this many terms halves the weight of what was said before it.
-const SELF_CONTAINED_TERMS: f32 = 8.0;
-const CONTEXT_DECAY: f32 = 0.7;
-const RECENT_CALLS: usize = 4;
+/// The same in mid-loop, where the request's meaning mostly points to steps that are done.
+const IN_MID_LOOP: (f32, f32, f32) = (1.3, 0.2, 1.8);
+/// There, the weight of a transformer that has no vectors for words.
+const MODEL_IN_MID_LOOP: f32 = 0.4;
 /// A cue lifts this many tools for each task, if their cosine with it is this high.
 const CUED: (usize, f32) = (2, 0.3);
-/// In mid-loop, this much of the chance goes by the latest result alone.
-const PROGRESS_SHARE: f32 = 0.5;
 
 pub(super) struct Ranker<'a> {
-    selector: &'a Selector,
-    gist: Option<&'a Gist>,
-    semantic: Option<&'a Semantic>,
+    pub selector: &'a Selector,
+    pub gist: Option<&'a Gist>,
+    pub semantic: Option<&'a Semantic>,
     experience: Option<&'a Experience>,
     /// Tools that no rule has picked or forbidden.
     open: &'a [bool],
@@ -71,28 +70,30 @@ impl<'a> Ranker<'a> {
     }
 
     pub fn rank(&self, query: &Query) -> Ranking {
-        let (terms, max_tools) = (distinct_terms(&query.request), self.selector.limits.max_tools);
+        let (request, in_loop) = (in_words(&query.request), query.progress.is_some());
+        let (terms, max_tools) = (distinct_terms(&request), self.selector.limits.max_tools);
         let (lexical, context, mut hints) = (self.lexical(&terms), self.context(query, terms.len()), self.hints(query));
         let signals = |lexical: Scores, meaning: Scores| {
             vec![(Reason::Words(Vec::new()), lexical), (Reason::Context, context.clone()), (Reason::Meaning, meaning)]
         };
-        let reading = self.gist.map(|gist| gist.read(&query.request, &self.selector.bm25));
+        let reading = self.gist.map(|gist| gist.read(&request, &self.selector.bm25));
         let gist = reading.as_ref().map_or_else(|| self.zeros(), |reading| &reading.whole + &reading.votes);
         let readable = reading.as_ref().map_or(1.0, |reading| reading.readable);
         warn_if_unreadable(readable);
 
-        let (mut signals_in_use, mut temperature) = (signals(lexical.clone(), gist.clone()), TEMPERATURE);
+        let (words, vectors, mut temperature) = if in_loop { IN_MID_LOOP } else { (1.0, 1.0, TEMPERATURE) };
+        let mut signals_in_use = signals(&lexical * words, &gist * vectors);
         let mut scores = self.fused(&signals_in_use);
         let mut ranking = self.ranking(&scores, temperature, &hints);
-        let is_sure = reading.is_some() && self.can_stop_at(&ranking, query, &lexical);
+        let is_sure = reading.is_some() && (in_loop || self.can_stop_at(&ranking, query, &lexical));
         // What is learned is in the transformer's terms, and it can liken texts that it cannot quite read.
         let is_needed = readable >= UNREADABLE && !is_sure || self.experience.is_some();
         let semantic = self.semantic.filter(|_| is_needed && !query.request.is_empty());
-        let embedding = semantic.and_then(|semantic| semantic.embed(&query.request));
-        if let Some((semantic, embedding)) = semantic.zip(embedding.as_ref()) {
-            let (words, vectors, warmer) = if reading.is_some() { BESIDE_THE_MODEL } else { (1.0, 0.0, TEMPERATURE) };
-            (signals_in_use, temperature) =
-                (signals(lexical * words, gist * vectors + semantic.scores(embedding)), warmer);
+        let embedding = semantic.and_then(|semantic| semantic.embed(&request));
+        if let Some((semantic, embedding)) = semantic.zip(embedding.as_ref()).filter(|_| !in_loop || !is_sure) {
+            let (words, vectors, warmer) = if reading.is_some() { BESIDE_THE_MODEL } else { (words, 0.0, temperature) };
+            let meaning = gist * vectors + semantic.scores(embedding) * if in_loop { MODEL_IN_MID_LOOP } else { 1.0 };
+            (signals_in_use, temperature) = (signals(lexical * words, meaning), warmer);
             scores = self.fused(&signals_in_use);
             ranking = self.ranking(&scores, temperature, &hints);
         }
@@ -143,7 +144,7 @@ impl<'a> Ranker<'a> {
         Ranking { order: descending(&chances), chances, lifted, terms: Vec::new(), signals: Vec::new() }
     }
 
-    fn zeros(&self) -> Scores {
+    pub fn zeros(&self) -> Scores {
         Scores::zeros(self.open.len())
     }
 
@@ -153,7 +154,7 @@ impl<'a> Ranker<'a> {
     }
 
     /// The floor under the deviation keeps one stray word from looking like strong evidence.
-    fn lexical(&self, terms: &[String]) -> Scores {
+    pub fn lexical(&self, terms: &[String]) -> Scores {
         if !self.selector.limits.stages.bm25 {
             return self.zeros();
         }
@@ -163,10 +164,9 @@ impl<'a> Ranker<'a> {
     }
 
     fn hints(&self, query: &Query) -> Vec<Signal> {
-        let cued = cues_in(&query.request)
-            .flat_map(|cue| cue.tasks.iter().map(|task| (cue.reason.clone(), self.best_for(task) * cue.chance)));
-        let progress = query.progress.iter().map(|text| (Reason::Context, self.next_step(text) * PROGRESS_SHARE));
-        cued.chain(progress).collect()
+        cues_in(&query.request)
+            .flat_map(|cue| cue.tasks.iter().map(|task| (cue.reason.clone(), self.best_for(task) * cue.chance)))
+            .collect()
     }
 
     /// The chances of the few tools that do `task`, if any does.
@@ -178,42 +178,5 @@ impl<'a> Ranker<'a> {
         let mut best = self.zeros();
         descending(&chances).into_iter().take(CUED.0).filter(|at| fits(*at)).for_each(|at| best[at] = chances[at]);
         best
-    }
-
-    /// The chances that the latest result gives by itself.
-    fn next_step(&self, text: &str) -> Scores {
-        let by_model = self.semantic.and_then(|semantic| Some(semantic.scores(&*semantic.embed(text)?)));
-        let by_words =
-            || self.gist.map(|gist| gist.read(text, &self.selector.bm25)).map(|read| read.whole + read.votes);
-        let meaning = by_model.or_else(by_words).unwrap_or_else(|| self.zeros());
-        self.chances(&(self.lexical(&distinct_terms(text)) + meaning), TEMPERATURE)
-    }
-
-    /// Earlier messages rescue "yes, book it" and mislead when the topic changes, so they count by
-    /// how little the request says.
-    fn context(&self, query: &Query, request_terms: usize) -> Scores {
-        let (bm25, uses_bm25) = (&self.selector.bm25, self.selector.limits.stages.bm25);
-        let (mut words, mut meaning, mut squares) = (self.zeros(), self.zeros(), 0.0);
-        let weights = std::iter::successors(Some(1.0), |weight| Some(weight * CONTEXT_DECAY));
-        for (text, weight) in query.earlier.iter().zip(weights) {
-            if uses_bm25 {
-                words.scaled_add(weight, &bm25.scores(&distinct_terms(text)));
-            }
-            let by_model =
-                || self.semantic.and_then(|semantic| Some(closeness(&semantic.vectors, &*semantic.embed(text)?)));
-            if let Some(closeness) = self.gist.map(|gist| gist.read(text, bm25).whole).or_else(by_model) {
-                meaning.scaled_add(weight, &closeness);
-            }
-            squares += weight * weight;
-        }
-        let said = (standardized(words) * 2.0 + meaning / f32::max(squares, 1.0).sqrt())
-            * (SELF_CONTAINED_TERMS / (SELF_CONTAINED_TERMS + request_terms as f32));
-        let mut like_a_call = self.zeros();
-        for &call in query.called.iter().take(RECENT_CALLS).filter(|_| uses_bm25) {
-            let mut only = self.zeros();
-            only[call] = 1.0;
-            like_a_call.zip_mut_with(&bm25.likeness(&only), |most, likeness| *most = most.max(*likeness));
-        }
-        said + standardized(like_a_call) * 0.5
     }
 }

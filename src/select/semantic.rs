@@ -56,6 +56,17 @@ impl Semantic {
         Some(embedding).filter(|embedding| embedding.vector.len() == self.vectors.ncols())
     }
 
+    /// Of every other tool to `tool`, apart from what all of them have in common.
+    pub fn likeness(&self, tool: usize) -> Scores {
+        let mean = self.vectors.mean_axis(Axis(0)).unwrap_or_default();
+        let (own, square) = (&self.vectors.row(tool) - &mean, mean.dot(&mean));
+        // The rows have length one, which gives their distances from the mean.
+        let lengths = self.vectors.dot(&mean).mapv(|along| (1.0 - 2.0 * along + square).max(1e-9).sqrt());
+        let mut cosines = (self.vectors.dot(&own) - mean.dot(&own)) / &lengths / lengths[tool];
+        cosines[tool] = 0.0;
+        cosines
+    }
+
     pub fn scores(&self, text: &Embedding) -> Scores {
         closeness(&self.vectors, text) + closeness_of_parts(&self.vectors, text)
     }

@@ -6,14 +6,12 @@ use blake3::Hash;
 use bytes::Bytes;
 
 use super::catalogs::Known;
-use super::router::Routed;
 use super::{AgentChoice, Engine, Inbound, Mode, Settings, agents_for};
 use crate::assembly::{Context, Family, PromptAssembly, Section};
 use crate::conversation::{Message, Role, awaits_reply_to_user};
 use crate::cost::Price;
 use crate::error::{Error, ErrorKind, Result};
 use crate::ledger::{Entry, Recall};
-use crate::select::Query;
 use crate::wire::Request;
 
 pub(super) struct Case {
@@ -87,13 +85,6 @@ impl Case {
         let (messages, model) = (self.messages(), &self.request.view.model);
         let (locale, state) = (options.locale.as_deref(), options.state.as_ref());
         Context { messages, model, family, agent, locale, planning: options.planning, state }
-    }
-
-    pub async fn select(&self, known: &Arc<Known>, permitted: Vec<bool>) -> Option<Routed> {
-        self.engine
-            .router
-            .select(known, self.tenant, Query::new(self.messages(), &known.toolset.catalog), permitted)
-            .await
     }
 
     /// The agent that speaks first. Within a tool loop it is the one that made the calls.

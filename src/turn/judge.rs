@@ -3,6 +3,9 @@
 //! This is the one place where calls are checked against the permitted tools, and where the retry
 //! ladder is climbed.
 
+use std::collections::HashSet;
+use std::sync::{MutexGuard, PoisonError};
+
 use super::plan::Plan;
 use super::textual::arguments_of;
 use super::words;
@@ -219,13 +222,21 @@ impl Plan {
         }
         *if asks { &mut ladder.reroutes } else { &mut ladder.repairs } += 1;
         if let Some((agent, tool)) = hand_off {
-            return Verdict::HandOff { agent, tool };
+            let is_first = self.takers().insert(agent.clone());
+            if is_first {
+                return Verdict::HandOff { agent, tool };
+            }
+            join(&mut replies, Reply { text: words::someone_elses(&tool), ..Reply::default() });
         }
         if asks && ladder.reroutes == REROUTES {
             join(&mut replies, Reply { text: words::NO_MORE_TOOLS.to_owned(), ..Reply::default() });
         }
         self.exchange(blocks, replies);
         Verdict::Again
+    }
+
+    fn takers(&self) -> MutexGuard<'_, HashSet<String>> {
+        self.case.inbound.options.takers.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Loads what the model asks for, as far as it may have it.
@@ -251,7 +262,9 @@ impl Plan {
                 (self.name(best).to_owned(), self.catalog().at(best).agent().unwrap_or_default().to_owned());
             match self.assembly.access[best] {
                 Access::Forbidden => lines.push(words::forbidden(&[&name])),
-                Access::Elsewhere if ladder.visited.contains(&owner) => lines.push(words::someone_elses(&name)),
+                Access::Elsewhere if ladder.visited.contains(&owner) || self.takers().contains(&owner) => {
+                    lines.push(words::someone_elses(&name))
+                }
                 Access::Elsewhere => {
                     lines.push(words::ASK_ALONE.to_owned());
                     hand_off.get_or_insert((owner, name.clone()));

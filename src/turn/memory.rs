@@ -6,7 +6,7 @@ use super::learner::Example;
 use super::plan::Plan;
 use crate::conversation::{Message, Role, called};
 use crate::ledger::{Entry, Stored};
-use crate::select::Query;
+use crate::select::{Query, in_words};
 use crate::wire::{Block, Kind, Usage};
 
 /// A call that the router missed teaches more than one that it foresaw; one in mid-loop owes less to the
@@ -85,7 +85,7 @@ impl Plan {
         let Some(learner) = case.engine.router.learner.as_ref().filter(|_| !calls.is_empty()) else { return };
         let this_turn = &messages[messages.iter().rposition(|message| message.role == Role::User).unwrap_or(0)..];
         let mut example = Example {
-            request: Query::new(messages, self.catalog()).request,
+            request: in_words(&Query::new(messages, self.catalog()).request).into_owned(),
             after: called(this_turn).next_back().filter(|name| self.catalog().get(name).is_some()).map(str::to_owned),
             called: Vec::new(),
         };

@@ -7,6 +7,7 @@ mod catalogs;
 mod chooser;
 mod exchange;
 mod explain;
+mod extension;
 mod intake;
 mod judge;
 mod layout;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::case::Case;
+use super::extension::WORTH_A_NOTE;
 use super::plan::{MAX_DECLARED, Plan};
 use super::router::Routed;
 use super::{LateTools, Mode, words};
@@ -11,15 +12,9 @@ use crate::conversation::Role;
 use crate::cost::{Choice, Situation};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ledger::{Form, Opening, Reset, Route};
-use crate::select::Pick;
+use crate::select::{Pick, Query};
 use crate::usage::Picked;
 use crate::wire::Obstacle;
-
-/// The chance from which a pick is worth its tokens in mid-conversation: at the end, and where it is declared.
-const WORTH_A_NOTE: f32 = 0.05;
-const WORTH_DECLARING: f32 = 0.02;
-/// The chance from which it is worth a cache miss.
-const WORTH_A_MISS: f32 = 0.3;
 
 /// What a plan starts from, besides its case.
 #[derive(Clone, Default)]
@@ -94,15 +89,20 @@ impl Plan {
         Ok(plan)
     }
 
-    async fn route(&mut self) -> Option<Routed> {
-        self.routed = self
-            .case
-            .select(&self.known, self.assembly.access.iter().map(|access| access.is_permitted()).collect())
-            .await;
+    pub async fn route(&mut self) -> Option<Routed> {
+        let (router, tenant) = (&self.case.engine.router, self.case.tenant);
+        let query = Query::new(self.case.messages(), self.catalog());
+        let permitted = self.assembly.access.iter().map(|access| access.is_permitted()).collect();
+        // A call to an LLM for each step of a loop would cost more than the reroutes that it saves.
+        self.routed = if self.opens || self.case.is_user_turn() {
+            router.select(&self.known, tenant, query, permitted).await
+        } else {
+            router.select_locally(&self.known, tenant, &query, permitted).await
+        };
         self.routed.clone()
     }
 
-    fn positions<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Vec<usize> {
+    pub fn positions<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Vec<usize> {
         let mut tools: Vec<usize> = names
             .into_iter()
             .filter_map(|name| self.catalog().position(name))
@@ -114,7 +114,7 @@ impl Plan {
     }
 
     /// The tools that the request's own settings, the user's pins or a rewrite call for.
-    fn required(&self) -> Vec<usize> {
+    pub fn required(&self) -> Vec<usize> {
         let (view, last) = (&self.request.view, self.catalog().len() - 1);
         // Frameworks ask for structured output by forcing a call, to a tool that they add last.
         let is_output =
@@ -124,50 +124,12 @@ impl Plan {
         self.positions(standing.chain(view.named.iter().map(String::as_str)))
     }
 
-    fn note_picks<'a>(&mut self, picks: impl IntoIterator<Item = &'a Pick>) {
+    pub fn note_picks<'a>(&mut self, picks: impl IntoIterator<Item = &'a Pick>) {
         self.picks.extend(
             picks
                 .into_iter()
                 .map(|pick| Picked { tool: pick.tool.name.clone(), reason: pick.reason.kind().to_owned() }),
         );
-    }
-
-    /// Adds to a conversation that keeps its opening.
-    async fn extend(&mut self) {
-        if !self.is_trimmed() {
-            return;
-        }
-        let is_named = |tool: &usize| self.request.view.named.iter().any(|name| name == self.name(*tool));
-        let defers = self.opening.route == Route::Native && self.request.format.loads_by_result();
-        // A choice can only name a declared tool; a reference is content with a deferred one.
-        let must_declare = |tool: &usize| {
-            is_named(tool) && (self.request.view.forced || !defers) || !self.can_preload() && !self.is_shown(*tool)
-        };
-        let mut tools = self.required();
-        if !self.case.signs() {
-            self.declare(&tools.iter().copied().filter(must_declare).collect::<Vec<_>>());
-        }
-        if !self.can_preload() {
-            return;
-        }
-        tools.extend(self.positions(self.case.called()));
-        let mut needed = false;
-        if self.case.is_user_turn() {
-            let selection = self.route().await.unwrap_or_default().selection;
-            let is_free = self.opening.route == Route::Declare || !self.case.caches();
-            let floor = if is_free { WORTH_DECLARING } else { WORTH_A_NOTE };
-            let picks: Vec<&Pick> = selection
-                .picks
-                .iter()
-                .filter(|pick| pick.confidence >= floor && !self.is_shown(pick.position))
-                .collect();
-            needed = picks.iter().any(|pick| pick.confidence >= WORTH_A_MISS);
-            tools.extend(picks.iter().map(|pick| pick.position));
-            self.note_picks(picks);
-        }
-        tools.sort_unstable();
-        tools.dedup();
-        self.preload(&tools, needed);
     }
 
     async fn open(&mut self, start: &Start) {
@@ -190,12 +152,7 @@ impl Plan {
         let Some(Routed { selection, .. }) = self.route().await else {
             return self.keep_all(Form::Everything, "internal-error", route);
         };
-        // An agent's few tools would all fit among the picks, needed or not.
-        let floor = if permitted.len() <= case.settings().limits.max_tools && start.agent.is_some() {
-            WORTH_A_NOTE
-        } else {
-            0.0
-        };
+        let floor = if self.is_small_agent() { WORTH_A_NOTE } else { 0.0 };
         let mut picks: Vec<&Pick> = selection.picks.iter().filter(|pick| pick.confidence >= floor).collect();
         let mut own = self.positions(case.called().chain(start.wanted.iter().map(String::as_str)));
         own.extend(self.history.referenced.iter().filter_map(|name| self.catalog().position(name)));
@@ -231,6 +188,12 @@ impl Plan {
                 self.note_picks(picks);
             }
         }
+    }
+
+    /// Whether an agent's few tools would all fit among the picks, needed or not.
+    pub fn is_small_agent(&self) -> bool {
+        self.opening.agent.is_some()
+            && self.tools_where(|tool| self.is_permitted(tool)).len() <= self.case.settings().limits.max_tools
     }
 
     fn reason_to_keep_all(&self, route: Route) -> Option<&'static str> {
@@ -271,9 +234,7 @@ impl Plan {
         if case.inbound.options.by_note {
             return Route::Note;
         }
-        let is_small = self.tools_where(|tool| self.is_permitted(tool)).len() <= settings.limits.max_tools
-            && start.agent.is_some();
-        let is_free = case.mode != Mode::Auto || !case.caches() || is_small;
+        let is_free = case.mode != Mode::Auto || !case.caches() || self.is_small_agent();
         if settings.text_tools || is_free && !case.signs() {
             return Route::Declare;
         }

@@ -59,14 +59,30 @@ impl Router {
 
     /// `None` if selection failed.
     pub async fn select(&self, known: &Arc<Known>, tenant: Hash, query: Query, permitted: Vec<bool>) -> Option<Routed> {
+        let mut routed = self.select_locally(known, tenant, &query, permitted).await?;
+        if let Some(chooser) = &self.settings.chooser {
+            routed.chooser =
+                chooser.improve(&self.upstream, tenant, &known.selector, &query, &mut routed.selection).await;
+        }
+        Some(routed)
+    }
+
+    /// The same without the LLM.
+    pub async fn select_locally(
+        &self,
+        known: &Arc<Known>,
+        tenant: Hash,
+        query: &Query,
+        permitted: Vec<bool>,
+    ) -> Option<Routed> {
         let is_ready = self.prepared(known).await;
         let experience = match &self.learner {
             Some(learner) if is_ready => learner.experience(tenant, known).await,
             _ => None,
         };
-        let inputs = (known.key, &query, &permitted, experience.as_ref().map(|experience| experience.digest));
+        let inputs = (known.key, query, &permitted, experience.as_ref().map(|experience| experience.digest));
         let key = self.hashers.each_ref().map(|hasher| hasher.hash_one(inputs));
-        let (mut selection, embedded) = match self.selections.get(&key) {
+        let (selection, embedded) = match self.selections.get(&key) {
             Some(selection) => (selection, true),
             None => {
                 let (known, query) = (Arc::clone(known), query.clone());
@@ -82,11 +98,7 @@ impl Router {
                 (selection, embedded)
             }
         };
-        let chooser = match &self.settings.chooser {
-            Some(chooser) => chooser.improve(&self.upstream, tenant, &known.selector, &query, &mut selection).await,
-            None => Consulted::default(),
-        };
-        Some(Routed { selection, lexical: !embedded, chooser })
+        Some(Routed { selection, lexical: !embedded, chooser: Consulted::default() })
     }
 
     /// The tools that the model may mean by `wish`. Only a description is confined to `permitted`.

@@ -1,6 +1,7 @@
 //! What an [`Engine`](super::Engine) is set up with, and what one request may choose.
 
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::chooser::Chooser;
@@ -157,6 +158,8 @@ pub(crate) struct Options {
     pub agent: AgentChoice,
     /// Agents that are at work on the same message, and are not to be handed it again.
     pub busy_agents: Vec<String>,
+    /// Those that it has been handed to, shared by all the requests that work on it side by side.
+    pub takers: Arc<Mutex<HashSet<String>>>,
     /// Tools that the caller's own routing found, for a conversation that opens with this request.
     pub wanted: Vec<String>,
     pub planning: bool,

@@ -146,6 +146,9 @@ pub(crate) trait Format: Send + Sync {
 
     fn read_answer(&self, body: Object) -> Option<Answer>;
 
+    /// Whether a whole answer stopped at its bound on tokens.
+    fn is_cut(&self, body: &Object) -> bool;
+
     /// Whether an answer repeats parts of its request, so that even an unedited one must be rewritten.
     fn echoes(&self) -> bool {
         false

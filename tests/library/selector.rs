@@ -55,3 +55,16 @@ fn a_bad_catalog_is_refused_with_its_cause() {
         assert!(error.kind() == ErrorKind::Tools && error.to_string().contains(cause), "{error}");
     }
 }
+
+#[test]
+fn a_links_own_words_do_not_choose_the_tools() {
+    let tools = [
+        Tool::new("reset_password", "Resets an account's password for support staff."),
+        Tool::new("open_page", "Opens a URL in the browser."),
+        Tool::new("review_pull", "Reviews a pull request."),
+    ];
+    let selector = Selector::builder(Catalog::new(tools).unwrap()).lexical_only().build().unwrap();
+    let first = |text| selector.select(text).names().next().unwrap().to_owned();
+    assert_eq!(first("看看https://support.example.com/account/reset-password这个"), "open_page");
+    assert_eq!(first("Review https://code.example.com/shop/pull/7"), "review_pull");
+}

@@ -170,6 +170,10 @@ impl Format for Anthropic {
         Some(Answer { blocks, usage: body.open("usage"), envelope: vec![body], ..Answer::default() })
     }
 
+    fn is_cut(&self, body: &Object) -> bool {
+        body.is("stop_reason", "max_tokens")
+    }
+
     fn write_answer(&self, _: &Request, ending: &Ending) -> Json {
         let mut body = with_stop_reason(ending.last.envelope.first().cloned().unwrap_or_default(), ending);
         body.set("content", ending.shown.iter().map(|block| &block.raw).collect::<Json>());

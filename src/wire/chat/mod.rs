@@ -151,6 +151,10 @@ impl Format for Chat {
         answer::read(body)
     }
 
+    fn is_cut(&self, body: &Object) -> bool {
+        body.objects("choices").iter().any(|choice| choice.is("finish_reason", "length"))
+    }
+
     fn write_answer(&self, _: &Request, ending: &Ending) -> Json {
         answer::write(ending)
     }

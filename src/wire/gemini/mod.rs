@@ -189,6 +189,10 @@ impl Format for Gemini {
         Some(stream::answer(blocks, body))
     }
 
+    fn is_cut(&self, body: &Object) -> bool {
+        body.objects("candidates").iter().any(|candidate| candidate.is("finishReason", "MAX_TOKENS"))
+    }
+
     fn write_answer(&self, _: &Request, ending: &Ending) -> Json {
         stream::last_chunk(ending, ending.shown.iter().map(|block| block.raw.clone()).collect()).into()
     }

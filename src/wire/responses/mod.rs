@@ -209,6 +209,10 @@ impl Format for Responses {
         true
     }
 
+    fn is_cut(&self, body: &Object) -> bool {
+        body.is("status", "incomplete")
+    }
+
     fn write_answer(&self, request: &Request, ending: &Ending) -> Json {
         let response = ending.last.envelope.first().cloned().unwrap_or_default();
         encode::ended(encode::echo(response, &request.body), ending).into()

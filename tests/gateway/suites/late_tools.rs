@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use crate::catalog::{Call, QUESTION, also_omitted, omitted, picked, tool};
-use crate::client::Reply;
+use crate::client::{RESULT, Reply};
 use crate::json::descendants;
 use crate::provider::{Behaviour, CACHING, DONE, PLAIN, Part, Step, error_body, need_tool, use_tool};
-use crate::rig::{APPEND, NOTES, Rig, assert_trimmed, each};
+use crate::rig::{APPEND, NOTES, PER_TURN, Rig, assert_trimmed, each};
 use crate::wire::{CHAINED, CHAT, FORMATS, GEMINI, MESSAGES, RESPONSES, SIGNING, WIRES};
 
 fn asking() -> Step {
@@ -209,5 +209,32 @@ fn a_400_that_the_fallback_draws_too_reaches_the_client() {
         let reply = Reply::read(rig.client(wire).say(QUESTION).open());
         assert_eq!((reply.status, rig.provider.count()), (400, 2));
         assert_eq!(reply.json(), error_body(wire.format, 400, "temperature is too high"));
+    });
+}
+
+#[test]
+fn a_tool_that_a_result_names_joins_in_mid_loop_where_no_cache_is_lost() {
+    let cases = [
+        (CACHING, APPEND, MESSAGES, true),
+        (CACHING, APPEND, RESPONSES, true),
+        (CACHING, APPEND, CHAT, false),
+        (CACHING, APPEND, GEMINI, false),
+        (PLAIN, PER_TURN, CHAT, true),
+        (PLAIN, &["--mode", "per-turn", "--token-budget", "2000"], CHAT, false),
+    ];
+    each(cases, |(behaviour, flags, wire, joins)| {
+        let rig = Rig::start(behaviour, flags);
+        let mut client = rig.client(wire);
+        rig.provider.script([Step::Reach(vec![picked()])]);
+        client.ask(QUESTION);
+        let result = client.history.pop().unwrap().to_string().replace(RESULT, "Too dark to read; see dim_lights.");
+        client.history.push(serde_json::from_str(&result).unwrap());
+        rig.provider.script([Step::Reach(vec![also_omitted()])]);
+        assert_eq!(client.send().calls, [also_omitted()]);
+        assert_eq!(rig.provider.count(), if joins { 2 } else { 3 });
+        assert_eq!(client.send().text, DONE);
+        if behaviour.caches {
+            rig.provider.assert_append_only();
+        }
     });
 }
