@@ -26,11 +26,17 @@ pub(crate) fn is_unspaced(letter: char) -> bool {
     matches!(letter, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{2ffff}')
 }
 
-/// Whether `text` opens with more Chinese than a quoted name or two.
+/// Whether `text` opens with more Chinese than a quoted name or two, and is neither Japanese nor Korean.
 pub(crate) fn is_chinese(text: &str) -> bool {
-    let text = head(text, 2000);
-    5 * text.chars().filter(|letter| is_unspaced(*letter)).count()
-        > text.chars().filter(char::is_ascii_alphabetic).count()
+    let count = |test: fn(char) -> bool| head(text, 2000).chars().filter(|letter| test(*letter)).count();
+    let syllables = count(|letter| matches!(letter, '\u{3040}'..='\u{30ff}' | '\u{ac00}'..='\u{d7af}'));
+    5 * count(is_unspaced) > count(|letter| letter.is_ascii_alphabetic()) && 5 * syllables < count(is_unspaced)
+}
+
+/// Whether `letter` steers a terminal, or reorders the text around it.
+#[cfg(feature = "turn")]
+pub(crate) fn steers(letter: char) -> bool {
+    letter.is_control() || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// The one of `known` that `typed` is likeliest a slip for.

@@ -143,9 +143,7 @@ impl Supervisor {
     pub async fn step(&self, desk: &mut Desk, options: &Options) -> Result<Option<String>> {
         let (draft, layout) = desk.lay_out(&self.blank)?;
         let mut shift = self.shift_at(desk, options)?;
-        let patience = self.bounds.agent_timeout;
-        let late = |_| Error::new(ErrorKind::Provider, format!("no answer within {patience:?}"));
-        let blocks = tokio::time::timeout(patience, shift.ask_model(&draft, Some(layout))).await.map_err(late)??;
+        let blocks = self.in_time(shift.ask_model(&draft, Some(layout))).await?;
         let calls: Vec<Call> = blocks.iter().filter_map(Block::call).cloned().collect();
         shift.run_calls(&calls).await;
         let answer = calls.is_empty().then(|| text_of(&blocks));

@@ -49,11 +49,14 @@ impl Supervisor {
             .iter()
             .filter_map(|part| Some((part.agent.as_deref().unwrap_or_default(), part.answer.as_ref().err()?)))
             .collect();
+        // Whoever tries again must know what has taken effect.
+        let ran: Vec<&str> = parts.iter().flat_map(|part| &part.steps).map(|step| step.tool.as_str()).collect();
+        let after = if ran.is_empty() { String::new() } else { format!(" (after calls to {})", ran.join(", ")) };
         match &failures[..] {
-            [(_, error)] if parts.len() == 1 => return Err((*error).clone()),
+            [(_, error)] if parts.len() == 1 => return Err(Error::new(error.kind(), format!("{error}{after}"))),
             [(_, first), ..] if failures.len() == parts.len() => {
                 let causes: Vec<String> = failures.iter().map(|(agent, error)| format!("{agent}: {error}")).collect();
-                return Err(Error::new(first.kind(), format!("every agent failed: {}", causes.join("; "))));
+                return Err(Error::new(first.kind(), format!("every agent failed: {}{after}", causes.join("; "))));
             }
             _ => {}
         }
@@ -80,9 +83,9 @@ impl Supervisor {
         let mut draft = self.provider.draft();
         draft.system = PROMPT.to_owned();
         draft.user(Json::from(object! {"message": message, "answers": answers.to_vec()}).as_str());
-        let failed = |cause| Error::new(ErrorKind::Provider, cause);
-        let asked = tokio::time::timeout(self.bounds.agent_timeout, self.provider.ask(&self.engine.upstream, &draft));
-        let merged = text_of(&asked.await.map_err(|_| failed("the model took too long"))??.blocks);
-        Some(merged).filter(|merged| !merged.is_empty()).ok_or_else(|| failed("the model wrote nothing"))
+        let answer = self.in_time(self.provider.ask(&self.engine.upstream, &draft)).await?;
+        let is_whole = !answer.envelope.iter().any(|body| self.provider.format.is_cut(body));
+        let merged = Some(text_of(&answer.blocks)).filter(|merged| is_whole && !merged.is_empty());
+        merged.ok_or_else(|| Error::new(ErrorKind::Provider, "the model gave no whole answer"))
     }
 }

@@ -80,7 +80,8 @@ impl Supervisor {
     /// Answers the user's next message.
     ///
     /// # Errors
-    /// If every agent that had the message failed. The message is then no part of the conversation.
+    /// If every agent that had the message failed. The message is then no part of the conversation,
+    /// and the error names the tools that had run.
     pub async fn ask(&self, conversation: &mut Conversation, message: &str) -> Result<Reply> {
         self.ask_with(conversation, message, &Options::default()).await
     }
@@ -95,11 +96,12 @@ impl Supervisor {
         }
         let assignments = self.assign(conversation, message, options).await?;
         let busy: Vec<String> = assignments.iter().filter_map(|assignment| assignment.agent.clone()).collect();
+        let takers = Arc::default();
         let run = |Assignment { agent, tools }| {
             options.tell(|| Event::Routed { agent: agent.clone(), tools: tools.clone() });
             let draft = conversation.draft_for(&agent, message, &self.blank);
             let mut shift = Shift::new(self, options, conversation.state(), message);
-            (shift.agent, shift.wanted, shift.busy) = (agent, tools, busy.clone());
+            (shift.agent, shift.wanted, shift.busy, shift.takers) = (agent, tools, busy.clone(), Arc::clone(&takers));
             shift.run(draft)
         };
         let (parts, drafts): (Vec<Part>, Vec<Draft>) =
@@ -127,6 +129,12 @@ impl Supervisor {
             return Ok(vec![assignment(None)]);
         }
         Ok(agents.into_iter().map(Some).map(assignment).collect())
+    }
+
+    async fn in_time<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let patience = self.bounds.agent_timeout;
+        let late = |_| Error::new(ErrorKind::Provider, format!("no answer within {patience:?}"));
+        tokio::time::timeout(patience, work).await.map_err(late)?
     }
 
     fn addressee(&self, options: &Options) -> Result<Option<&str>> {

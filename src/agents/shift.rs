@@ -1,6 +1,7 @@
 //! One agent's work on one message: model calls and tool runs in turn, until it answers.
 
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
 
 use futures_util::TryStreamExt;
 use futures_util::future::join_all;
@@ -24,20 +25,20 @@ pub(super) struct Shift<'a> {
     pub wanted: Vec<String>,
     /// The agents that have had this message, which cannot be handed it again.
     pub busy: Vec<String>,
+    /// Those that any shift on this message has handed it to.
+    pub takers: Arc<Mutex<HashSet<String>>>,
     pub steps: Vec<Step>,
 }
 
 impl<'a> Shift<'a> {
     pub fn new(supervisor: &'a Supervisor, options: &'a Options, state: &'a State, input: &str) -> Self {
-        let (agent, wanted, busy, steps) = Default::default();
-        Self { supervisor, options, state, input: input.into(), agent, wanted, busy, steps }
+        let (agent, wanted, busy, takers, steps) = Default::default();
+        Self { supervisor, options, state, input: input.into(), agent, wanted, busy, takers, steps }
     }
 
     /// Returns the agent's part of the reply, and `draft` with all that led to it.
     pub async fn run(mut self, mut draft: Draft) -> (Part, Draft) {
-        let patience = self.supervisor.bounds.agent_timeout;
-        let late = |_| Err(Error::new(ErrorKind::Provider, format!("no answer within {patience:?}")));
-        let answer = tokio::time::timeout(patience, self.work(&mut draft)).await.unwrap_or_else(late);
+        let answer = self.supervisor.in_time(self.work(&mut draft)).await;
         self.options.tell(|| match answer.clone() {
             Ok(text) => Event::Answered { agent: self.agent.clone(), text },
             Err(error) => Event::Failed { agent: self.agent.clone(), error },
@@ -52,7 +53,11 @@ impl<'a> Shift<'a> {
             draft.answer(&blocks);
             let calls: Vec<Call> = blocks.iter().filter_map(Block::call).cloned().collect();
             if calls.is_empty() {
-                return Ok(text_of(&blocks));
+                // After its calls a model may have nothing to add.
+                let text = Some(text_of(&blocks)).filter(|text| !text.is_empty() || !self.steps.is_empty());
+                return text.ok_or_else(|| {
+                    Error::new(ErrorKind::Provider, "the model refused, or ran out of tokens before it wrote anything")
+                });
             }
             if step < max_steps {
                 let results = self.run_calls(&calls).await;
@@ -66,6 +71,7 @@ impl<'a> Shift<'a> {
         let options = turn::Options {
             agent: self.agent.clone().map_or(AgentChoice::None, AgentChoice::Named),
             busy_agents: self.busy.clone(),
+            takers: Arc::clone(&self.takers),
             wanted: self.wanted.clone(),
             planning: self.options.planning,
             locale: self.options.locale.clone(),

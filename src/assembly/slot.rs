@@ -5,6 +5,7 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
+use minijinja::ErrorKind::{UnknownFilter, UnknownMethod, UnknownTest};
 use minijinja::value::Serde;
 use serde_json::Value;
 
@@ -96,13 +97,22 @@ impl Template {
         own.or_else(|| regional().map(|(_, source)| source)).or(self.sources.get(DEFAULT_LOCALE))
     }
 
-    /// What would go wrong in any call: bad syntax, or a variable that nothing gives.
+    /// What would go wrong in any call: bad syntax, or a variable or a filter that nothing gives.
     pub(crate) fn fault(source: &str) -> Option<String> {
         let templates = minijinja::Environment::new();
-        let used = match templates.template_from_str(source) {
-            Ok(template) => template.undeclared_variables(false),
-            Err(error) => return Some(error.detail().map_or_else(|| error.kind().to_string(), str::to_owned)),
+        let described =
+            |error: minijinja::Error| error.detail().map_or_else(|| error.kind().to_string(), str::to_owned);
+        let template = match templates.template_from_str(source) {
+            Ok(template) => template,
+            Err(error) => return Some(described(error)),
         };
+        // Filters and tests are looked up only when they run.
+        let samples = BTreeMap::from(VARIABLES.map(|name| (name, name)));
+        let is_unknown = |error: &minijinja::Error| matches!(error.kind(), UnknownFilter | UnknownTest | UnknownMethod);
+        if let Some(error) = template.render(Serde(&samples)).err().filter(is_unknown) {
+            return Some(described(error));
+        }
+        let used = template.undeclared_variables(false);
         let is_given = |name: &str| VARIABLES.contains(&name) || templates.globals().any(|(global, _)| global == name);
         let unknown = used.into_iter().filter(|name| !is_given(name)).min()?;
         Some(format!("there is no variable `{unknown}`; there are {}", VARIABLES.join(", ")))

@@ -21,7 +21,7 @@ fn or_dash(value: Option<impl Display>) -> String {
 
 /// Text from a file must not steer the terminal.
 fn plain(text: &str) -> String {
-    text.replace(char::is_control, " ")
+    text.replace(crate::text::steers, " ")
 }
 
 impl Display for Report {

@@ -9,10 +9,10 @@ use std::time::Duration;
 use regex::Regex;
 use rmcp::RoleClient;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResult, ClientConfig, ContentBlock, Implementation, JsonObject, ProtocolVersion,
-    ResourceContents,
+    CallToolRequestParams, CallToolResult, ClientConfig, ContentBlock, ErrorCode, Implementation, JsonObject,
+    ProtocolVersion, ResourceContents,
 };
-use rmcp::service::{ClientLifecycleMode, ClientServiceExt, Peer, RunningService};
+use rmcp::service::{ClientLifecycleMode, ClientServiceExt, Peer, RunningService, ServiceError};
 use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::ChildStderr;
@@ -47,8 +47,12 @@ impl Connection {
                 Ok(service) => service,
                 Err(cause) => start(server, stateless).await.map_err(|_| cause)?,
             };
-            let listed = service.list_all_tools().await.map_err(|error| describe(&error))?;
-            let tools = listed.iter().map(tool_of).collect();
+            let listed = match service.list_all_tools().await {
+                // A server may have only prompts or resources.
+                Err(ServiceError::McpError(error)) if error.code == ErrorCode::METHOD_NOT_FOUND => Vec::new(),
+                listed => listed.map_err(|error| describe(&error))?,
+            };
+            let tools = listed.iter().map(tool_of).filter(|tool| !server.left_out.contains(&tool.name)).collect();
             Ok(Self { peer: service.peer().clone(), service: Mutex::new(Some(service)), tools })
         };
         let late = |_| Err(format!("it did not list its tools within {} seconds", START.as_secs()));
@@ -100,8 +104,10 @@ async fn last_line(stderr: Option<ChildStderr>) -> String {
     let Some(stderr) = stderr else { return String::new() };
     let (mut lines, mut last) = (BufReader::new(stderr).split(b'\n'), String::new());
     while let Ok(Some(line)) = lines.next_segment().await {
-        if !line.trim_ascii().is_empty() {
-            last = head(String::from_utf8_lossy(&line).trim(), 300).to_owned();
+        let line = String::from_utf8_lossy(&line);
+        // Node follows its error with a stack and its own version.
+        if line.contains("Error:") || !line.trim().is_empty() && !last.contains("Error:") {
+            last = head(line.trim(), 300).to_owned();
         }
     }
     last

@@ -18,6 +18,8 @@ pub struct McpServer {
     environment: Vec<(String, String)>,
     headers: Vec<(String, String)>,
     pub(crate) folder: Option<PathBuf>,
+    /// The tools that the user has switched off.
+    pub(crate) left_out: Vec<String>,
     /// The file asks for a transport that we do not speak.
     pub(crate) unsupported: Option<String>,
 }
@@ -78,6 +80,9 @@ impl McpServer {
             command.env(name, expand(value)?);
         }
         if let Some(folder) = &self.folder {
+            if !folder.is_dir() {
+                return Err(format!("its `cwd`, {}, is no folder", folder.display()));
+            }
             command.current_dir(folder);
         }
         Ok(Transport::Child(Box::new(command)))
@@ -94,6 +99,9 @@ impl fmt::Debug for McpServer {
 fn expand(text: &str) -> Result<String, String> {
     static VARIABLE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}").expect("a valid pattern"));
+    if text.contains("${input:") {
+        return Err("only an editor can ask for `${input:…}`; use `${NAME}` and set that variable".to_owned());
+    }
     let mut unset = None;
     let expanded = VARIABLE.replace_all(text, |found: &regex::Captures| {
         let default = found.get(2).map(|default| default.as_str().to_owned());

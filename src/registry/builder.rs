@@ -14,7 +14,7 @@ use crate::error::Result;
 
 /// The longest name that every provider takes.
 pub(super) const MAX_NAME: usize = 64;
-const RESERVED_TOOLS: [&str; 2] = ["need_tool", "use_tool"];
+pub(super) const RESERVED_TOOLS: [&str; 2] = ["need_tool", "use_tool"];
 
 pub(super) fn is_name_letter(letter: char) -> bool {
     letter.is_ascii_alphanumeric() || "_-".contains(letter)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 
-use super::builder::{MAX_NAME, is_name_letter};
+use super::builder::{MAX_NAME, RESERVED_TOOLS, is_name_letter};
 use super::mistakes::{Mistakes, Origin, hint, together};
 use super::{Entry, Invocation, McpServer, Registry};
 use crate::catalog::{Catalog, Tool};
@@ -25,6 +25,13 @@ impl Server {
     pub fn new(name: String, server: McpServer, origin: Origin) -> Self {
         Self { name, origin, waiting: Some(server), connection: None }
     }
+}
+
+#[derive(Clone)]
+pub(super) struct Names {
+    pub here: String,
+    /// Before its server's name was put in front.
+    pub own: String,
 }
 
 /// A server's tool, and the name that it is to have here.
@@ -101,12 +108,13 @@ impl Registry {
 
     fn take_in(&mut self, listed: Vec<Listed>, mistakes: &mut Mistakes) {
         let mut tools: Vec<Tool> = self.catalog.tools().cloned().collect();
-        let mut wanted = HashSet::new();
+        let mut wanted = HashSet::from(RESERVED_TOOLS);
         let names = self.catalog.tools().map(Tool::name).chain(listed.iter().map(|listed| listed.name.as_str()));
         let contested: HashSet<String> = names.filter(|name| !wanted.insert(*name)).map(str::to_owned).collect();
-        let mut entries = Vec::new();
+        let (mut entries, mut aliases) = (Vec::new(), Vec::new());
         for Listed { mut name, server, tool, connection } in listed {
             let is_bound = self.entries.iter().any(|entry| entry.name == name && runs(entry, &server, &tool.name));
+            let own = name.clone();
             if !is_bound && contested.contains(&name) {
                 name = legal(&format!("{server}_{name}"));
             }
@@ -126,8 +134,10 @@ impl Registry {
             }
             let remote = Arc::<str>::from(tool.name);
             // How agent frameworks name a server's tools in their requests.
-            let aliases = ["mcp__{}__", "{}__", "{}_", "{}.", "{}-"].map(|form| form.replace("{}", &server) + &remote);
-            let entry = Entry { aliases: aliases.into(), ..Entry::matching(name) }
+            let (forms, names) = (["mcp__{}__", "{}__", "{}_", "{}.", "{}-"], Names { here: name.clone(), own });
+            aliases.extend(forms.map(|form| (form.replace("{}", &server) + &remote, names.clone())));
+            self.served.insert(name.clone(), names);
+            let entry = Entry::matching(name)
                 .with_agent(self.agent_named(&server).unwrap_or(&server))
                 .with_read_only(tool.hints.read_only);
             entries.push(entry.with_handler(move |call: Invocation| {
@@ -135,6 +145,8 @@ impl Registry {
                 async move { Ok(connection.call(&remote, call.arguments()?).await?) }
             }));
         }
+        let taken: HashSet<&str> = tools.iter().map(Tool::name).collect();
+        self.served.extend(aliases.into_iter().filter(|(alias, _)| !taken.contains(alias.as_str())));
         // First, so that whatever the user wrote outranks them.
         self.entries.splice(..0, entries);
         match Catalog::new(tools) {

@@ -47,7 +47,11 @@ impl Source<'_> {
     }
 
     fn json(&self) -> Result<Node, (Origin, String)> {
-        let whole = Json::parse(self.text).map_err(|error| {
+        // Editors allow comments and trailing commas. They become spaces, so every offset stays.
+        let mut text = self.text.to_owned();
+        json_strip_comments::strip(&mut text)
+            .map_err(|_| (self.at(text.len()), "not valid JSON: a comment or a text is not closed".to_owned()))?;
+        let whole = Json::parse(&*text).map_err(|error| {
             let cause = error.to_string();
             let cause = cause.split(" at line ").next().unwrap_or_default();
             (Origin(Some((Arc::clone(&self.file), error.line()))), format!("not valid JSON: {cause}"))
@@ -56,7 +60,7 @@ impl Source<'_> {
             return Err((self.at(0), format!("the file nests deeper than {MAX_DEPTH} levels")));
         }
         // Every value is a slice of `whole`, which lacks only the white space that opens the file.
-        let start = whole.as_str().as_ptr().addr() - (self.text.len() - self.text.trim_ascii_start().len());
+        let start = whole.as_str().as_ptr().addr() - (text.len() - text.trim_ascii_start().len());
         Ok(self.json_node("the file", &whole, start))
     }
 

@@ -19,8 +19,6 @@ use crate::catalog::{Hints, Tool};
 pub struct Entry {
     pub(super) name: String,
     pub(super) glob: Option<GlobMatcher>,
-    /// Other names under which requests may hold the tool.
-    pub(super) aliases: Vec<String>,
     pub(super) definition: Option<Tool>,
     pub(super) summary: Option<String>,
     pub(super) keywords: Vec<String>,
@@ -107,10 +105,15 @@ impl Entry {
         self.name.contains(['*', '?', '[', '{'])
     }
 
+    /// Whether it only says something of tools that are defined and run elsewhere.
+    pub(super) fn is_annotation(&self) -> bool {
+        self.definition.is_none() && self.remote.is_none() && self.handler.is_none()
+    }
+
     pub(super) fn matches(&self, tool: &str) -> bool {
         match &self.glob {
             Some(glob) => glob.is_match(tool),
-            None => self.name == tool || self.aliases.iter().any(|alias| alias == tool),
+            None => self.name == tool,
         }
     }
 

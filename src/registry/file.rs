@@ -31,7 +31,10 @@ impl RegistryBuilder {
         };
         let has = |keys: &[&str]| members.iter().any(|member| keys.contains(&folded(&member.key).as_str()));
         // Another program's file holds that program's settings too, some of them under our keys.
-        if has(&["mcpservers", "servers"]) && !has(&["version", "agents", "import"]) && !declares_tools(members) {
+        if has(&["mcpservers", "servers"])
+            && !has(&["version", "agents", "import", "maxtools", "planprompt"])
+            && !declares_tools(members)
+        {
             let lists = root.fields(["mcpServers", "servers"], true, mistakes);
             return registry
                 .servers
@@ -82,7 +85,7 @@ fn declares_tools(members: &[Node]) -> bool {
         Value::Table(fields) => fields.iter().any(|field| TOOL_KEYS.map(folded).contains(&folded(&field.key))),
         _ => false,
     };
-    members.iter().filter(|member| folded(&member.key) == "tools").any(|tools| match &tools.value {
+    members.iter().filter(|member| ["tools", "tool"].contains(&&*folded(&member.key))).any(|tools| match &tools.value {
         Value::Table(entries) | Value::List(entries) => entries.iter().any(is_entry),
         _ => false,
     })

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::text::nearest;
+use crate::text::{nearest, steers};
 
 /// The file and the line of a declaration; nothing for one that was made in code.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,7 +14,7 @@ pub(super) struct Origin(pub Option<(Arc<Path>, usize)>);
 impl Origin {
     pub fn error(&self, message: impl Display) -> Error {
         // Names come from files and servers, and end on a terminal.
-        let message = message.to_string().replace(char::is_control, " ");
+        let message = message.to_string().replace(steers, " ");
         match &self.0 {
             Some((file, line)) => {
                 Error::new(ErrorKind::Registry, format!("{}: line {line}: {message}", file.display()))

@@ -23,6 +23,7 @@ mod mistakes;
 mod servers;
 mod slot;
 
+use std::collections::HashMap;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -37,7 +38,7 @@ pub use crate::mcp::McpServer;
 use crate::assembly::{PlanMode, PromptSlot};
 use crate::catalog::{Catalog, Tool};
 use crate::error::Result;
-use connect::Server;
+use connect::{Names, Server};
 use mistakes::Origin;
 
 /// Tools, and the agents that own them. Cloning shares the handlers and the MCP connections.
@@ -47,6 +48,8 @@ pub struct Registry {
     entries: Vec<Entry>,
     agents: Vec<Agent>,
     servers: Vec<Server>,
+    /// The servers' tools, under every name that a request may give them.
+    served: HashMap<String, Names>,
     catalog: Catalog,
     model: Option<String>,
     max_tools: Option<usize>,
@@ -111,15 +114,19 @@ impl Registry {
     }
 
     pub(crate) fn annotate(&self, tool: &mut Tool) {
-        for entry in &self.entries {
-            if entry.matches(&tool.name) {
-                entry.annotate(&mut tool.hints);
-            }
+        for entry in self.entries.iter().filter(|entry| self.applies(entry, &tool.name)) {
+            entry.annotate(&mut tool.hints);
         }
     }
 
+    /// What is said of a server's tool holds under whatever prefix it comes.
+    fn applies(&self, entry: &Entry, tool: &str) -> bool {
+        let is_meant = |names: &Names| entry.matches(&names.here) || entry.is_annotation() && entry.matches(&names.own);
+        entry.matches(tool) || self.served.get(tool).is_some_and(is_meant)
+    }
+
     pub(crate) fn slot(&self, tool: &str) -> Option<&PromptSlot> {
-        self.entries.iter().rev().find_map(|entry| entry.slot.as_ref().filter(|_| entry.matches(tool)))
+        self.entries.iter().rev().find_map(|entry| entry.slot.as_ref().filter(|_| self.applies(entry, tool)))
     }
 
     pub(crate) fn handler(&self, tool: &str) -> Option<&Arc<Handler>> {
@@ -129,8 +136,9 @@ impl Registry {
     /// The names and globs of the entries that fit none of its own tools, and so wait for a request's.
     #[cfg(feature = "cli")]
     pub(crate) fn annotations(&self) -> impl Iterator<Item = &str> {
-        let is_idle =
-            |entry: &&Entry| entry.remote.is_none() && !self.catalog.tools().any(|tool| entry.matches(tool.name()));
+        let is_idle = |entry: &&Entry| {
+            entry.remote.is_none() && !self.catalog.tools().any(|tool| self.applies(entry, tool.name()))
+        };
         self.entries.iter().filter(is_idle).map(|entry| entry.name.as_str())
     }
 }

@@ -8,7 +8,7 @@ use super::document::{Node, Value, folded};
 use super::file::beside;
 use super::mistakes::Mistakes;
 
-const KEYS: [&str; 12] = [
+const KEYS: [&str; 14] = [
     "command",
     "args",
     "env",
@@ -21,6 +21,8 @@ const KEYS: [&str; 12] = [
     "transport",
     "disabled",
     "enabled",
+    "disabledTools",
+    "excludeTools",
 ];
 
 pub(super) fn read(list: &Node, file: &Path, mistakes: &mut Mistakes) -> Vec<Server> {
@@ -30,8 +32,22 @@ pub(super) fn read(list: &Node, file: &Path, mistakes: &mut Mistakes) -> Vec<Ser
 
 /// `None` where it is disabled. Each client has keys of its own, so unknown ones are left alone.
 fn one(node: &Node, file: &Path, mistakes: &mut Mistakes) -> Option<McpServer> {
-    let [command, args, env, cwd, url, http_url, server_url, headers, kind, transport, disabled, enabled] =
-        node.fields(KEYS, true, mistakes);
+    let [
+        command,
+        args,
+        env,
+        cwd,
+        url,
+        http_url,
+        server_url,
+        headers,
+        kind,
+        transport,
+        disabled,
+        enabled,
+        disabled_tools,
+        excluded_tools,
+    ] = node.fields(KEYS, true, mistakes);
     let mut flag = |node: Option<&Node>| node?.flag(mistakes);
     if flag(disabled) == Some(true) || flag(enabled) == Some(false) {
         return None;
@@ -57,6 +73,8 @@ fn one(node: &Node, file: &Path, mistakes: &mut Mistakes) -> Option<McpServer> {
         }
     };
     server.folder = folder.map(|folder| beside(file, &folder));
+    server.left_out =
+        [disabled_tools, excluded_tools].into_iter().flatten().flat_map(|list| list.texts(mistakes)).collect();
     server.unsupported = kind.filter(|kind| ["sse", "ws", "websocket"].contains(&folded(kind).as_str()));
     let server = pairs(env, mistakes).into_iter().fold(server, |server, (name, value)| server.with_env(name, value));
     Some(pairs(headers, mistakes).into_iter().fold(server, |server, (name, value)| server.with_header(name, value)))

@@ -70,9 +70,9 @@ impl Display for Table {
 /// Text from a log, which must neither steer a terminal nor reorder the text around it.
 pub(super) fn plain(text: &str) -> String {
     const MAX_LETTERS: usize = 200;
-    let steers =
-        |letter: char| letter.is_control() || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let shown = |letter: char| if steers(letter) { letter.escape_default().to_string() } else { letter.to_string() };
+    let shown = |letter: char| {
+        if crate::text::steers(letter) { letter.escape_default().to_string() } else { letter.to_string() }
+    };
     let cut = text.chars().nth(MAX_LETTERS).map(|_| "…".to_owned());
     text.chars().take(MAX_LETTERS).map(shown).chain(cut).collect()
 }

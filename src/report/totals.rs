@@ -25,6 +25,8 @@ pub(super) struct Totals {
     pub saved_percent: f64,
     /// `None` unless every model has a price in money.
     pub saved_money: Option<f64>,
+    #[serde(skip)]
+    direct_money: f64,
     pub tool_tokens_before: u64,
     pub tool_tokens_after: u64,
     /// Of the calls that were made, as the provider reported them.
@@ -54,7 +56,12 @@ impl Totals {
         self.direct += bill.direct;
         self.sieved += bill.sieved;
         self.saved += saved;
-        self.saved_percent = percent(self.saved, self.direct);
+        self.direct_money += bill.direct * bill.rate.unwrap_or(0.0);
+        // One model's tokens may be far dearer than another's.
+        self.saved_percent = match self.saved_money.filter(|_| self.direct_money > 0.0) {
+            Some(saved) => percent(saved, self.direct_money),
+            None => percent(self.saved, self.direct),
+        };
         self.hidden_cost += bill.hidden;
         self.lost += (-saved).max(0.0);
         let billed = record.billed();

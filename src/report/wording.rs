@@ -30,7 +30,7 @@ pub(super) struct Headline {
 
 impl Headline {
     pub fn new((mode, totals): (&String, &Totals)) -> Self {
-        let (is_shadow, is_loss) = (mode == "shadow", totals.saved.round() < 0.0);
+        let (is_shadow, is_loss) = (mode == "shadow", totals.saved_percent < 0.0);
         let verb = match (is_shadow, is_loss) {
             (true, false) => "auto would have saved",
             (true, true) => "auto would have lost",
@@ -38,7 +38,10 @@ impl Headline {
             (false, true) => "lost",
         };
         let [direct, sieved] = costs(mode, totals);
-        let money = totals.saved_money.map(|money| format!(", {:.2} in money", money.abs())).unwrap_or_default();
+        let money = totals
+            .saved_money
+            .map(|money| format!(", {:.2} {} in money", money.abs(), if money < 0.0 { "lost" } else { "saved" }))
+            .unwrap_or_default();
         let hidden = [
             (totals.reroutes, "reroute"),
             (totals.repairs, "repair"),

@@ -12,6 +12,7 @@ use serde::Serialize;
 use super::{Listing, Record};
 
 const PREFIX: &str = "usage-";
+const TIME: &str = "%Y%m%dT%H%M%SZ";
 const SUFFIX: &str = ".jsonl";
 /// A file is closed at this share of the bound, so that much goes at a time.
 const FILES: u64 = 16;
@@ -20,6 +21,14 @@ pub(super) struct Stored {
     pub path: PathBuf,
     pub modified: SystemTime,
     bytes: u64,
+}
+
+impl Stored {
+    /// A user's own `usage-november.jsonl` is read with the log, and never removed.
+    fn has_our_name(&self) -> bool {
+        let time = self.path.file_name().and_then(|name| name.to_str()?.split('-').nth(1));
+        time.is_some_and(|time| jiff::civil::DateTime::strptime(TIME, time).is_ok())
+    }
 }
 
 /// The log's files, oldest first. Whatever else lies in the folder is not ours.
@@ -74,7 +83,7 @@ impl Folder {
         std::os::unix::fs::DirBuilderExt::mode(&mut directory, 0o700);
         directory.recursive(true).create(&self.path)?;
         self.make_room()?;
-        let prefix = format!("{PREFIX}{}-", Timestamp::now().strftime("%Y%m%dT%H%M%SZ"));
+        let prefix = format!("{PREFIX}{}-", Timestamp::now().strftime(TIME));
         // Such a file has a name of its own, and only its owner may read it.
         let (file, path) = tempfile::Builder::new().prefix(&prefix).suffix(SUFFIX).tempfile_in(&self.path)?.keep()?;
         // The lock marks the file as in use. On Windows it would also forbid our own writes.
@@ -85,7 +94,8 @@ impl Folder {
 
     /// Removes the oldest files until a new one fits, but none that a gateway is writing to.
     fn make_room(&self) -> io::Result<()> {
-        let files = list(&self.path)?;
+        let mut files = list(&self.path)?;
+        files.retain(Stored::has_our_name);
         let mut total = self.bound / FILES + files.iter().map(|file| file.bytes).sum::<u64>();
         for file in files {
             let is_in_use = |file: File| matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock));

@@ -3,6 +3,8 @@
 //! The log is a folder of JSON Lines files. Each gateway writes files of its own, so none waits for another.
 
 #[cfg(feature = "cli")]
+mod credentials;
+#[cfg(feature = "cli")]
 mod files;
 #[cfg(feature = "cli")]
 mod listing;

@@ -8,16 +8,13 @@ use std::time::{Duration, Instant};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
 use super::Record;
+use super::credentials::without_credentials;
 use super::files::Folder;
-use crate::json::{Json, Object};
 
 /// What may wait for the disk, and what a record without a prompt counts as.
 const WAITING_BYTES: u32 = 128 << 20;
 const RECORD_BYTES: usize = 4 << 10;
 const BETWEEN_WARNINGS: Duration = Duration::from_secs(60);
-/// Where a request holds the credentials of remote MCP servers: the lists, and the members of their entries.
-const SERVERS: [&str; 2] = ["mcp_servers", "tools"];
-const CREDENTIALS: [&str; 3] = ["authorization_token", "authorization", "headers"];
 
 pub(crate) struct Writer {
     records: mpsc::UnboundedSender<(Record, OwnedSemaphorePermit)>,
@@ -65,17 +62,4 @@ impl Writer {
             tracing::warn!("the disk does not keep up with the usage log, so records are left out");
         }
     }
-}
-
-fn without_credentials(body: &Json) -> Json {
-    let strip = |entry: Json| match entry.is_object() {
-        true => CREDENTIALS.into_iter().fold(entry.open(), Object::without).into(),
-        false => entry,
-    };
-    let mut body = body.open();
-    body.rewrite(|key, value| {
-        let holds_servers = SERVERS.contains(&key) && value.is_array();
-        Some(if holds_servers { value.items().into_iter().map(strip).collect() } else { value.clone() })
-    });
-    body.into()
 }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use clap::{Args, value_parser};
 
 use super::show;
@@ -82,6 +82,7 @@ impl Chat {
         let settings =
             Settings { text_tools: self.text_tools, ..self.router.settings(Some(Arc::new(registry.clone())))? };
         crate::cli::block_on(async {
+            let stopped = crate::proxy::termination()?;
             let talk = async {
                 for failure in registry.connect_what_starts().await {
                     tracing::warn!("{failure}");
@@ -92,7 +93,7 @@ impl Chat {
             };
             let code = tokio::select! {
                 code = talk => code,
-                _ = tokio::signal::ctrl_c() => Ok(ExitCode::from(INTERRUPTED)),
+                () = stopped => Ok(ExitCode::from(INTERRUPTED)),
             };
             registry.close().await;
             code
@@ -134,12 +135,20 @@ impl Chat {
                 "/agent" => self.address(rest.trim(), supervisor),
                 "/help" => Ok(writeln!(stderr(), "Commands: {COMMANDS}")?),
                 "/plan" => {
-                    self.plan = if rest.trim().is_empty() { !self.plan } else { rest.trim() != "off" };
+                    let is_off = ["off", "false", "no", "0"].contains(&&*rest.trim().to_lowercase());
+                    self.plan = if rest.trim().is_empty() { !self.plan } else { !is_off };
                     Ok(writeln!(stderr(), "plan mode is {}", if self.plan { "on" } else { "off" })?)
                 }
                 "/new" => {
                     conversation = Conversation::new();
                     continue;
+                }
+                // A message may well begin with a path.
+                _ if word
+                    .strip_prefix('/')
+                    .is_some_and(|name| name.chars().all(|letter| letter.is_ascii_alphabetic())) =>
+                {
+                    Err(anyhow!("unknown command {word}; there are {COMMANDS}"))
                 }
                 _ => self.answer(supervisor, &mut conversation, &line).await,
             };

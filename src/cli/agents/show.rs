@@ -3,13 +3,13 @@
 use serde_json::{Value, json};
 
 use crate::agents::{Event, Reply};
-use crate::text::head;
+use crate::text::{head, steers};
 
 const SHOWN_BYTES: usize = 160;
 
 /// Text from a model, a tool or a file, which must not steer the terminal.
 pub(super) fn plain(text: &str) -> String {
-    text.replace("\r\n", "\n").replace(|letter: char| letter.is_control() && !"\n\t".contains(letter), "\u{fffd}")
+    text.replace("\r\n", "\n").replace(|letter: char| steers(letter) && !"\n\t".contains(letter), "\u{fffd}")
 }
 
 /// The start of `text`, on one line.

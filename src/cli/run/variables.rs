@@ -43,6 +43,11 @@ impl Variables {
             let earlier: Vec<(&str, String)> =
                 sdk.names.iter().filter_map(|name| Some((*name, value(name)?))).collect();
             let is_named = upstream.is_some() || args.upstream.is_some();
+            if let (None, Some(general), Some((name, own))) = (&upstream, &args.upstream, earlier.first())
+                && own.parse::<Base>().is_ok_and(|own| own != *general)
+            {
+                tracing::warn!("the setting `upstream` outranks {name}, so those requests go to {general}");
+            }
             let Some((first, address)) = earlier.first().filter(|_| !is_named) else {
                 let names = [sdk.names[0]].into_iter().chain(earlier.iter().map(|(name, _)| *name));
                 variables.extend(names.map(|name| (name, sdk.path.to_owned())));

@@ -237,3 +237,33 @@ fn handlers_read_the_run_and_share_the_state_of_one_conversation() {
     bench.ask(WEATHER);
     assert_eq!(bench.conversation.state().get::<Calls>().unwrap().0, 3);
 }
+
+#[test]
+fn agents_side_by_side_hand_a_message_to_a_third_only_once() {
+    let mut bench = Bench::travel(CHAT);
+    bench.provider.script([Step::Always(|prompt| match speakers(prompt)[..] {
+        ["food"] if prompt.calls.is_empty() => vec![calling("search_restaurants")],
+        [_] if prompt.calls.is_empty() => vec![need_tool(&["search_restaurants"])],
+        _ => vec![words(DONE)],
+    })]);
+    assert_eq!(ran(&bench.ask(THREE_THINGS)), ["search_restaurants"]);
+    assert_eq!(bench.hand_offs().len(), 1);
+}
+
+#[test]
+fn a_cut_merge_an_empty_answer_and_a_late_failure_are_not_passed_off_as_answers() {
+    let cut = |content| {
+        Step::Verbatim(
+            json!({"choices": [{"message": {"role": "assistant", "content": content}, "finish_reason": "length"}]}),
+        )
+    };
+    let mut bench = Bench::travel(CHAT);
+    let whole = || Step::Emit(vec![words("Whole.")]);
+    bench.provider.script([whole(), whole(), whole(), cut("Who")]);
+    assert_eq!(bench.ask(THREE_THINGS).text, ["Whole."; 3].join("\n\n"));
+
+    bench.provider.script([cut("")]);
+    assert!(bench.try_ask("成都有什么酒店", to("hotel")).unwrap_err().to_string().contains("out of tokens"));
+    bench.provider.script([Step::Reach(vec![travel_call("book_hotel")]), Step::Fail(500, "down")]);
+    assert!(bench.try_ask("订竹影客栈", to("hotel")).unwrap_err().to_string().contains("after calls to book_hotel"));
+}

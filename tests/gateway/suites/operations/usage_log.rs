@@ -79,6 +79,15 @@ fn prompts_are_kept_on_request_but_not_the_credentials_within_them() {
     assert_eq!(request[0], "/v1/messages");
     assert_eq!((&request[1]["messages"], &request[1]["tools"]), (&clean["messages"], &clean["tools"]));
     assert_eq!(request[1]["mcp_servers"], json!([{"type": "url", "name": "crm"}]));
+
+    let server =
+        json!({"streamableHttpTransport": {"url": "https://example.com/hunter2", "headers": {"k": "hunter2"}}});
+    body["tools"] = json!([{"mcpServers": [server]}, {"type": "mcp", "server_url": "https://example.com/?k=hunter2"}]);
+    body["data_sources"] = json!([{"parameters": {"authentication": {"key": "hunter2"}}}]);
+    client.headers.push(("x-toolsieve-mode", "auto"));
+    client.post(body.to_string());
+    let logged = records(&rig, 2)[1]["request"].to_string();
+    assert!(logged.contains("example.com") && !logged.contains("hunter2"), "{logged}");
 }
 
 #[test]
@@ -98,7 +107,7 @@ fn gateways_that_share_a_folder_keep_it_bounded_and_lose_nothing_recent() {
     let (idle, mut busy) = (start(), [start(), start()]);
     let first = ask(&idle);
     eventually("the first record", || logged(&folder).len() == 1);
-    std::fs::write(folder.join("notes.txt"), "mine").unwrap();
+    std::fs::write(folder.join("usage-notes.jsonl"), "mine").unwrap();
     let ids: Vec<String> = (0..300).map(|number| ask(&busy[number % 2])).collect();
     for gateway in &mut busy {
         gateway.process.terminate();
@@ -110,10 +119,10 @@ fn gateways_that_share_a_folder_keep_it_bounded_and_lose_nothing_recent() {
     assert!(ids[270..].iter().all(|id| kept.contains(id)), "the latest records are there");
     assert!(!kept.contains(&ids[0]), "the oldest are gone");
     assert!(cfg!(windows) || kept.contains(&first), "a file in use stays, however old");
-    assert!(folder.join("notes.txt").exists());
+    assert!(folder.join("usage-notes.jsonl").exists());
     let bytes: u64 = log_files(&folder).iter().map(|file| file.metadata().unwrap().len()).sum();
     assert!((BOUND / 2..BOUND * 5 / 4).contains(&bytes), "{bytes}");
-    for file in log_files(&folder).iter().filter(|file| !file.ends_with("notes.txt")) {
+    for file in log_files(&folder).iter().filter(|file| !file.ends_with("usage-notes.jsonl")) {
         assert_holds(std::fs::read_to_string(file).unwrap().lines().next().unwrap(), &["\"offered\""]);
     }
 }

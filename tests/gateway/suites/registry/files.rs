@@ -143,7 +143,11 @@ fn a_file_that_cannot_be_read_any_further_says_where() {
         "version = 1\n\n[tools.a\n",
         expect!["r.toml: line 3: not valid TOML: unclosed table, expected `]`"],
     );
-    assert_mistakes("r.json", "{\n\"tools\": {},\n}", expect!["r.json: line 3: not valid JSON: key must be a string"]);
+    assert_mistakes(
+        "r.json",
+        "{\n\"tools\": {},\nagents: {}}",
+        expect!["r.json: line 3: not valid JSON: key must be a string"],
+    );
     assert_mistakes(
         "r.toml",
         "\nversion = 2\nfrom_the_future = true",

@@ -189,15 +189,16 @@ fn a_desk_position_that_is_none_of_the_four_is_refused() {
 
 #[test]
 fn a_template_that_could_not_be_filled_is_refused() {
-    let file = "[tools.a.prompt]\nchat = \"system\"\nimages = [\"map.png\"]\n[tools.a.prompt.template]\nen = \"{{ inptu }}\"\nzh = \"{% if %}\"";
+    let file = "[tools.a.prompt]\nchat = \"system\"\nimages = [\"map.png\"]\n[tools.a.prompt.template]\nen = \"{{ inptu }}\"\nzh = \"{% if %}\"\nfr = \"{{ input | shout }}\"";
     assert_mistakes(
         "r.toml",
         file,
         expect![[r#"
-        4 mistakes:
+        5 mistakes:
         r.toml: line 3: an image is an http(s) URL or `data:image/…;base64,…`
         r.toml: line 4: the `template` needs a `default`, for the locales that it does not list
         r.toml: line 5: the template is invalid: there is no variable `inptu`; there are input, tool, model, locale, agent, planning
-        r.toml: line 6: the template is invalid: unexpected end of block"#]],
+        r.toml: line 6: the template is invalid: unexpected end of block
+        r.toml: line 7: the template is invalid: filter shout is unknown"#]],
     );
 }

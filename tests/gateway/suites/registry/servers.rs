@@ -103,3 +103,29 @@ fn the_proxy_knows_a_servers_tools_under_the_names_that_clients_give_them() {
     assert_eq!(client.ask("Use mcp__notes__list_notes and read_variable.").reply.header("x-toolsieve-agent"), "notes");
     assert_eq!(Vec::from_iter(rig.provider.last().prompt.offered()), ["mcp__notes__list_notes"]);
 }
+
+#[test]
+fn an_entry_holds_under_a_prefix_and_no_alias_takes_another_tools_place() {
+    let mut work = notes();
+    work["disabledTools"] = json!(["read_variable"]);
+    let tools = json!({"list_notes": {"read_only": false}, "home_read_variable": {"description": "Ours."}});
+    let registry = json!({"mcpServers": {"home": notes(), "work": work}, "tools": tools}).to_string();
+    let folder = Folder::new();
+    // As an editor may save it.
+    let file = folder.write("r.json", format!("// Our servers\n{},\n}}", registry.strip_suffix('}').unwrap()));
+    let registry = RUNTIME.block_on(Registry::load(&file).unwrap().connect()).unwrap();
+    RUNTIME.block_on(registry.close());
+    let catalog = registry.catalog();
+    assert!(!catalog.get("work_list_notes").unwrap().is_read_only());
+    assert_eq!(
+        ["home_read_variable", "read_variable"].map(|name| catalog.get(name).unwrap().agent()),
+        [None, Some("home")]
+    );
+
+    let rig = Rig::start(PLAIN, &["--registry", &file, "--model", "none"]);
+    let mut client = rig.client(CHAT);
+    client.tools = vec![Tool::new("mcp__home__list_notes", "A tool.", &[], 0)];
+    client.headers = vec![("x-toolsieve-plan", "on")];
+    client.ask("Use mcp__home__list_notes.");
+    assert!(!rig.provider.last().prompt.offers("mcp__home__list_notes"));
+}

@@ -129,3 +129,11 @@ fn the_suggested_pin_and_keyword_each_end_the_misses() {
         .unwrap();
     assert_eq!(misses(&["--registry", registry.path().to_str().unwrap()])["missed"], json!([]));
 }
+
+#[test]
+fn a_loss_on_a_dear_model_outweighs_a_saving_on_a_cheap_one() {
+    let whole = json!({"model": "dear", "tokens": {"before": 1000, "after": 2000}});
+    let log = log_of(&[record("10:00", json!({"model": "cheap"})), record("10:01", whole)]);
+    let said = report(log.path(), &["--price", "cheap input=0.1;dear input=100"]);
+    assert_holds(&said, &["auto: lost", "0.10 lost in money"]);
+}
