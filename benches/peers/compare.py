@@ -89,10 +89,10 @@ def main() -> None:
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", help="a built toolsieve")
-    parser.add_argument("suites", type=Path, help="suites in the Chat format")
+    parser.add_argument("suites", type=Path, help="a suite in the Chat format, or a folder of them")
     parser.add_argument("--only", action="append", choices=measures)
     arguments = parser.parse_args()
-    suites = sorted(path.parent for path in arguments.suites.glob("*/cases.jsonl"))
+    suites = sorted(path.parent for path in arguments.suites.rglob("cases.jsonl"))
     if not suites:
         parser.error(f"{arguments.suites} holds no suite")
 
