@@ -9,12 +9,10 @@ mod prices;
 pub(crate) use outlook::{Expectation, Outlook};
 pub(crate) use prices::{Price, PriceRule, Prices};
 
-/// A typical request: the tokens that it adds and writes, the tools that it needs beyond the first picks,
-/// and how often it has to ask.
+/// A typical request: the tokens that it adds and writes, and the tools that it needs beyond the first picks.
 const GROWTH: f64 = 100.0;
 const OUTPUT: f64 = 40.0;
 const LATE_TOOLS: f64 = 0.5;
-const REROUTES: f64 = 0.05;
 /// The first picks that are likely enough to be given at the end of a bare opening.
 const LIKELY_PICKS: f64 = 3.0;
 /// A cache miss buys few native calls, so it gets only this share of what the opening leaves of the premium.
@@ -44,6 +42,8 @@ pub(crate) struct Situation {
     pub history: f64,
     /// How many requests it is likely to have.
     pub requests: f64,
+    /// How often the model has to ask for a tool, for each request.
+    pub reroutes: f64,
     /// What earlier conversations that started alike have left of their premiums.
     pub credit: f64,
     /// Other conversations start with the same tools and system prompt.
@@ -92,12 +92,13 @@ impl Situation {
             tokens * (hit * price.read + (1.0 - hit) * price.write + (requests - 1.0) * price.read)
         };
         let resumed = if choice == Choice::Untouched && self.under_way { 0.5 } else { 0.0 };
-        let hit = if self.shared && choice != Choice::Picks { 1.0 } else { resumed };
+        let is_kept = self.shared && choice != Choice::Picks && prefix >= price.minimum as f64;
+        let hit = if is_kept { 1.0 } else { resumed };
         let talk = held(self.history, requests, resumed)
             + held(GROWTH * requests, later, 0.0)
             + OUTPUT * requests * price.output;
         let late = held(LATE_TOOLS * requests * self.mean_tool, later, 0.0)
-            + REROUTES * requests * ((prefix + self.history) * price.read + OUTPUT * price.output);
+            + self.reroutes * requests * ((prefix + self.history) * price.read + OUTPUT * price.output);
         let recovery = match choice {
             Choice::Untouched | Choice::Everything => 0.0,
             Choice::Picks => late,

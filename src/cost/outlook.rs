@@ -1,4 +1,4 @@
-//! What the hits that a provider reports say of its cache, and how long conversations last.
+//! What traffic shows: whether a provider caches, how long conversations last, and how often they reroute.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -17,6 +17,8 @@ const MISSES: u8 = 2;
 const DOUBT: Duration = Duration::from_secs(3600);
 /// What is assumed before any traffic: so many requests, in so many conversations.
 const PRIOR: (f64, f64) = (10.0, 1.0);
+/// Likewise, so many reroutes in so many requests.
+const PRIOR_REROUTES: (f64, f64) = (0.5, 10.0);
 /// Of some hundred bytes each.
 const KEYS: u64 = 20_000;
 
@@ -32,6 +34,9 @@ struct Habit {
     misses: AtomicU8,
     requests: AtomicU32,
     conversations: AtomicU32,
+    /// Answers for which the model lacked some of the tools, and how often it asked for one.
+    trimmed: AtomicU32,
+    reroutes: AtomicU32,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -77,6 +82,19 @@ impl Outlook {
         let habit = self.habits.get_with(model, Arc::default);
         habit.requests.fetch_add(1, Relaxed);
         habit.conversations.fetch_add(u32::from(opens), Relaxed);
+    }
+
+    /// The mean number of reroutes for a request whose tools were trimmed.
+    pub fn reroutes(&self, model: Hash) -> f64 {
+        let habit = self.habits.get(&model).unwrap_or_default();
+        let [reroutes, trimmed] = [&habit.reroutes, &habit.trimmed].map(|count| count.load(Relaxed));
+        (PRIOR_REROUTES.0 + f64::from(reroutes)) / (PRIOR_REROUTES.1 + f64::from(trimmed))
+    }
+
+    pub fn count_trimmed(&self, model: Hash, reroutes: u32) {
+        let habit = self.habits.get_with(model, Arc::default);
+        habit.trimmed.fetch_add(1, Relaxed);
+        habit.reroutes.fetch_add(reroutes, Relaxed);
     }
 
     /// `due` says that the request extended one that the cache should hold.

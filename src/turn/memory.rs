@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::learner::Example;
 use super::plan::Plan;
 use crate::conversation::{Message, Role, called};
-use crate::ledger::{Entry, Stored};
+use crate::ledger::{Entry, Form, Stored};
 use crate::select::{Query, in_words};
 use crate::wire::{Block, Kind, Usage};
 
@@ -39,6 +39,12 @@ impl Plan {
             outlook.opened(expectation, usage);
         }
         self.cached_tokens = Some(usage.input);
+    }
+
+    pub fn count_reroutes(&self, reroutes: u32) {
+        if self.opening.form == Form::Trimmed {
+            self.case.engine.outlook.count_trimmed(self.case.model_key, reroutes);
+        }
     }
 
     pub async fn remember(&mut self, delivered: Delivered<'_>) {

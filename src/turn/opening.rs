@@ -278,6 +278,7 @@ impl Plan {
                 .map(|message| message.text.len() as f64 / 4.0)
                 .sum(),
             requests: case.engine.outlook.requests(case.model_key),
+            reroutes: case.engine.outlook.reroutes(case.model_key),
             credit: case.engine.outlook.credit(key),
             shared: case.caches() && case.engine.outlook.is_shared(key, &price),
             under_way: case.caches()

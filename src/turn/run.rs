@@ -211,6 +211,7 @@ impl Run {
 
         self.take_figures();
         let called: Vec<String> = shown.iter().filter_map(Block::call).map(|call| call.name.clone()).collect();
+        self.plan.count_reroutes(self.ladder.reroutes);
         self.plan.teach(&called, &self.ladder.missed);
         self.outlet.meter.record.called = called;
         if self.fallback == Some(Fallback::NativeRoute) {

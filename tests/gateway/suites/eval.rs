@@ -102,6 +102,15 @@ fn it_scores_the_router_beside_its_baselines() {
     assert_eq!(miss["reason"], "it shares no word with the request");
 }
 
+/// Each of these conversations needs a tool in mid-loop, and all the tools are cheap to read from the cache.
+#[test]
+fn the_cached_bill_stays_below_the_direct_one_where_reroutes_are_frequent() {
+    let suite = Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/suite");
+    let report = report(&mut eval(&suite, &["--steps", "--no-baselines"]));
+    let ours = score(&report, "toolsieve");
+    assert!(ours["bill"]["cached"].as_f64().unwrap() < 1.0, "{ours}");
+}
+
 #[test]
 fn the_threshold_gates_and_the_table_is_printed_either_way() {
     let suite = Folder::suite(&[(QUESTION, &["list_invoices"]), ("Invoices \u{1b}[2J", &["update_workout"])]);
