@@ -30,7 +30,18 @@ pub(crate) fn is_unspaced(letter: char) -> bool {
 pub(crate) fn is_chinese(text: &str) -> bool {
     let count = |test: fn(char) -> bool| head(text, 2000).chars().filter(|letter| test(*letter)).count();
     let syllables = count(|letter| matches!(letter, '\u{3040}'..='\u{30ff}' | '\u{ac00}'..='\u{d7af}'));
-    5 * count(is_unspaced) > count(|letter| letter.is_ascii_alphabetic()) && 5 * syllables < count(is_unspaced)
+    let unspaced = count(is_unspaced);
+    5 * unspaced > count(|letter| letter.is_ascii_alphabetic()) && 5 * syllables < unspaced
+}
+
+/// Whether `word` says on or off; `None` if it says neither.
+#[cfg(feature = "cli")]
+pub(crate) fn switch(word: &str) -> Option<bool> {
+    match word.to_lowercase().as_str() {
+        "on" | "true" | "1" | "yes" => Some(true),
+        "off" | "false" | "0" | "no" => Some(false),
+        _ => None,
+    }
 }
 
 /// Whether `letter` steers a terminal, or reorders the text around it.

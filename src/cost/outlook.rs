@@ -32,11 +32,28 @@ pub(crate) struct Outlook {
 #[derive(Default)]
 struct Habit {
     misses: AtomicU8,
-    requests: AtomicU32,
-    conversations: AtomicU32,
-    /// Answers for which the model lacked some of the tools, and how often it asked for one.
-    trimmed: AtomicU32,
-    reroutes: AtomicU32,
+    /// Requests for each conversation.
+    requests: Rate,
+    /// Reroutes for each request whose tools were trimmed.
+    reroutes: Rate,
+}
+
+/// So many events in so many occasions.
+#[derive(Default)]
+struct Rate {
+    events: AtomicU32,
+    occasions: AtomicU32,
+}
+
+impl Rate {
+    fn add(&self, events: u32, occasions: u32) {
+        self.events.fetch_add(events, Relaxed);
+        self.occasions.fetch_add(occasions, Relaxed);
+    }
+
+    fn mean(&self, prior: (f64, f64)) -> f64 {
+        (prior.0 + f64::from(self.events.load(Relaxed))) / (prior.1 + f64::from(self.occasions.load(Relaxed)))
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -73,28 +90,20 @@ impl Outlook {
 
     /// The mean length of a conversation, in requests.
     pub fn requests(&self, model: Hash) -> f64 {
-        let habit = self.habits.get(&model).unwrap_or_default();
-        let [requests, conversations] = [&habit.requests, &habit.conversations].map(|count| count.load(Relaxed));
-        (PRIOR.0 + f64::from(requests)) / (PRIOR.1 + f64::from(conversations))
+        self.habits.get(&model).unwrap_or_default().requests.mean(PRIOR)
     }
 
     pub fn count(&self, model: Hash, opens: bool) {
-        let habit = self.habits.get_with(model, Arc::default);
-        habit.requests.fetch_add(1, Relaxed);
-        habit.conversations.fetch_add(u32::from(opens), Relaxed);
+        self.habits.get_with(model, Arc::default).requests.add(1, u32::from(opens));
     }
 
     /// The mean number of reroutes for a request whose tools were trimmed.
     pub fn reroutes(&self, model: Hash) -> f64 {
-        let habit = self.habits.get(&model).unwrap_or_default();
-        let [reroutes, trimmed] = [&habit.reroutes, &habit.trimmed].map(|count| count.load(Relaxed));
-        (PRIOR_REROUTES.0 + f64::from(reroutes)) / (PRIOR_REROUTES.1 + f64::from(trimmed))
+        self.habits.get(&model).unwrap_or_default().reroutes.mean(PRIOR_REROUTES)
     }
 
     pub fn count_trimmed(&self, model: Hash, reroutes: u32) {
-        let habit = self.habits.get_with(model, Arc::default);
-        habit.trimmed.fetch_add(1, Relaxed);
-        habit.reroutes.fetch_add(reroutes, Relaxed);
+        self.habits.get_with(model, Arc::default).reroutes.add(reroutes, 1);
     }
 
     /// `due` says that the request extended one that the cache should hold.

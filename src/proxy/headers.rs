@@ -32,11 +32,8 @@ pub(super) fn options(headers: &HeaderMap, id: &str) -> Result<Options, Fault> {
         Fault::new(StatusCode::BAD_REQUEST, format_args!("the header {name} must be {expected}"))
     };
     let mode = text(headers, "x-toolsieve-mode").map(|mode| Mode::from_str(mode, true)).transpose();
-    let planning = match text(headers, "x-toolsieve-plan").map(str::to_lowercase).as_deref() {
-        None | Some("off" | "false" | "0" | "no") => false,
-        Some("on" | "true" | "1" | "yes") => true,
-        Some(_) => return Err(invalid("x-toolsieve-plan", "on or off")),
-    };
+    let planning = text(headers, "x-toolsieve-plan").map_or(Some(false), crate::text::switch);
+    let planning = planning.ok_or_else(|| invalid("x-toolsieve-plan", "on or off"))?;
     Ok(Options {
         id: id.to_owned(),
         mode: mode.map_err(|_| invalid("x-toolsieve-mode", "auto, per-turn, lossless, shadow or off"))?,

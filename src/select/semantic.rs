@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Once};
 
-use ndarray::{Array2, Axis};
+use ndarray::{Array1, Array2, Axis};
 
 use super::scores::{Scores, standardized, votes};
 use super::terms::parameter_text;
@@ -22,6 +22,9 @@ pub(super) struct Semantic {
     encoder: Arc<Encoder>,
     /// One row for each tool.
     pub vectors: Array2<f32>,
+    /// The mean of the rows, and each row's distance from it.
+    mean: Array1<f32>,
+    distances: Array1<f32>,
 }
 
 fn texts(tool: &Tool) -> Vec<(f32, String)> {
@@ -46,7 +49,11 @@ impl Semantic {
         let rows = catalog.tools().map(|tool| encoder.tool(&texts(tool))).collect::<Result<Vec<_>>>()?;
         let rows: Vec<_> = rows.iter().map(|row| row.view()).collect();
         let vectors = ndarray::stack(Axis(0), &rows).map_err(|error| Error::new(ErrorKind::Model, error))?;
-        Ok(Self { encoder, vectors })
+        let mean = vectors.mean_axis(Axis(0)).unwrap_or_default();
+        let square = mean.dot(&mean);
+        // The rows have length one.
+        let distances = vectors.dot(&mean).mapv(|along| (1.0 - 2.0 * along + square).max(1e-9).sqrt());
+        Ok(Self { encoder, vectors, mean, distances })
     }
 
     pub fn embed(&self, text: &str) -> Option<Arc<Embedding>> {
@@ -58,11 +65,8 @@ impl Semantic {
 
     /// Of every other tool to `tool`, apart from what all of them have in common.
     pub fn likeness(&self, tool: usize) -> Scores {
-        let mean = self.vectors.mean_axis(Axis(0)).unwrap_or_default();
-        let (own, square) = (&self.vectors.row(tool) - &mean, mean.dot(&mean));
-        // The rows have length one, which gives their distances from the mean.
-        let lengths = self.vectors.dot(&mean).mapv(|along| (1.0 - 2.0 * along + square).max(1e-9).sqrt());
-        let mut cosines = (self.vectors.dot(&own) - mean.dot(&own)) / &lengths / lengths[tool];
+        let own = &self.vectors.row(tool) - &self.mean;
+        let mut cosines = (self.vectors.dot(&own) - self.mean.dot(&own)) / &self.distances / self.distances[tool];
         cosines[tool] = 0.0;
         cosines
     }

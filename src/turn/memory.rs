@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::learner::Example;
 use super::plan::Plan;
 use crate::conversation::{Message, Role, called};
-use crate::ledger::{Entry, Form, Stored};
+use crate::ledger::{Entry, Stored};
 use crate::select::{Query, in_words};
 use crate::wire::{Block, Kind, Usage};
 
@@ -42,7 +42,7 @@ impl Plan {
     }
 
     pub fn count_reroutes(&self, reroutes: u32) {
-        if self.opening.form == Form::Trimmed {
+        if self.is_trimmed() {
             self.case.engine.outlook.count_trimmed(self.case.model_key, reroutes);
         }
     }

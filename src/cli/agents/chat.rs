@@ -135,8 +135,10 @@ impl Chat {
                 "/agent" => self.address(rest.trim(), supervisor),
                 "/help" => Ok(writeln!(stderr(), "Commands: {COMMANDS}")?),
                 "/plan" => {
-                    let is_off = ["off", "false", "no", "0"].contains(&&*rest.trim().to_lowercase());
-                    self.plan = if rest.trim().is_empty() { !self.plan } else { !is_off };
+                    self.plan = match rest.trim() {
+                        "" => !self.plan,
+                        word => crate::text::switch(word).unwrap_or(true),
+                    };
                     Ok(writeln!(stderr(), "plan mode is {}", if self.plan { "on" } else { "off" })?)
                 }
                 "/new" => {
