@@ -130,3 +130,11 @@ fn no_variable_changes_its_destination() {
     let mut named = setting.run(&["--model", "none", "--upstream", &other.url, "printenv", "OPENAI_BASE_URL"]);
     assert!(!output(&mut named).contains("openai"), "a flag outranks the variable");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn our_allocator_does_not_bar_huge_pages_to_the_command() {
+    let status = output(&mut Setting::new().shell("cat /proc/self/status"));
+    let allowed = |status: &str| status.contains("THP_enabled:\t1");
+    assert!(allowed(&status) || !allowed(&std::fs::read_to_string("/proc/self/status").unwrap()), "{status}");
+}
