@@ -23,15 +23,19 @@ pub(crate) fn tokens(text: &str) -> usize {
 
 /// Whether `letter` belongs to a script that is written without spaces.
 pub(crate) fn is_unspaced(letter: char) -> bool {
-    matches!(letter, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{2ffff}')
+    is_kana_or_hangul(letter)
+        || matches!(letter, '\u{3400}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{2ffff}')
+}
+
+fn is_kana_or_hangul(letter: char) -> bool {
+    matches!(letter, '\u{3040}'..='\u{30ff}' | '\u{ac00}'..='\u{d7af}')
 }
 
 /// Whether `text` opens with more Chinese than a quoted name or two, and is neither Japanese nor Korean.
 pub(crate) fn is_chinese(text: &str) -> bool {
     let count = |test: fn(char) -> bool| head(text, 2000).chars().filter(|letter| test(*letter)).count();
-    let syllables = count(|letter| matches!(letter, '\u{3040}'..='\u{30ff}' | '\u{ac00}'..='\u{d7af}'));
     let unspaced = count(is_unspaced);
-    5 * unspaced > count(|letter| letter.is_ascii_alphabetic()) && 5 * syllables < unspaced
+    5 * unspaced > count(|letter| letter.is_ascii_alphabetic()) && 5 * count(is_kana_or_hangul) < unspaced
 }
 
 /// Whether `word` says on or off; `None` if it says neither.

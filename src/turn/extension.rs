@@ -33,7 +33,7 @@ impl Plan {
         }
         tools.extend(self.positions(self.case.called()));
         let mut needed = false;
-        if let Some((floor, most)) = self.room_for_picks() {
+        if let Some((floor, most)) = self.room_for_picks(&tools) {
             let selection = self.route().await.unwrap_or_default().selection;
             let picks: Vec<&Pick> = selection
                 .picks
@@ -51,7 +51,7 @@ impl Plan {
     }
 
     /// The least chance of a pick that is added now, and how many may be; `None` if none is.
-    fn room_for_picks(&self) -> Option<(f32, usize)> {
+    fn room_for_picks(&self, used: &[usize]) -> Option<(f32, usize)> {
         let (route, caches, limits) = (self.opening.route, self.case.caches(), self.case.settings().limits);
         if self.case.is_user_turn() {
             return Some((if route == Route::Declare || !caches { WORTH_DECLARING } else { WORTH_A_NOTE }, usize::MAX));
@@ -64,7 +64,6 @@ impl Plan {
             Route::Declare | Route::Note => return None,
         };
         // A long loop must not end up with every tool.
-        let used = [self.positions(self.case.called()), self.required()].concat();
         let idle = self.tools_where(|tool| self.is_shown(tool) && !used.contains(&tool)).len();
         (2 * limits.max_tools).checked_sub(idle).filter(|room| *room > 0).map(|room| (floor, room))
     }
