@@ -16,6 +16,7 @@
 //!
 //! [`Selector`] needs no server and no async runtime, and is all that is built without default
 //! features. The `turn` feature adds what calls models: the modules `registry`, `agents` and `assembly`.
+//! The `gateway` feature adds `Gateway`, the proxy as a tower `Service`.
 #![warn(missing_docs)]
 // The smaller builds leave out the callers of much that they share. The full build finds what is truly dead.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
@@ -24,9 +25,17 @@
 mod error;
 mod json;
 mod text;
+mod untrimmed;
+
+#[cfg(feature = "turn")]
+mod fault;
+#[cfg(feature = "turn")]
+mod mode;
 
 mod catalog;
 mod conversation;
+#[cfg(feature = "turn")]
+mod helpers;
 mod schema;
 
 #[cfg(feature = "turn")]
@@ -57,6 +66,8 @@ mod ledger;
 mod reroute;
 
 #[cfg(feature = "turn")]
+mod routing;
+#[cfg(feature = "turn")]
 mod usage;
 
 #[cfg(feature = "turn")]
@@ -66,13 +77,13 @@ mod turn;
 pub mod agents;
 #[cfg(feature = "cli")]
 mod eval;
+#[cfg(feature = "gateway")]
+pub mod gateway;
 #[cfg(feature = "cli")]
 mod report;
 
 #[cfg(feature = "cli")]
 mod config;
-#[cfg(feature = "cli")]
-mod proxy;
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]
@@ -81,7 +92,9 @@ pub mod cli;
 pub use catalog::{Catalog, Tool};
 pub use conversation::{Message, Role};
 pub use embed::{Embedder, Embedding, Model, Runtime};
-pub use error::{Error, ErrorKind};
+pub use error::{Error, ErrorKind, Party};
+#[cfg(feature = "gateway")]
+pub use gateway::Gateway;
 #[cfg(feature = "turn")]
 pub use provider::Provider;
 pub use select::{Pick, Reason, Selection, Selector, SelectorBuilder};

@@ -9,7 +9,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::json::Object;
 use crate::text::head;
 use crate::upstream::{self, Base, Upstream};
-use crate::wire::{Answer, Draft, FORMATS, Format};
+use crate::wire::{Answer, Draft, ErrorBody, FORMATS, Format, format_named};
 
 const MAX_ANSWER_BYTES: usize = 32 << 20;
 
@@ -20,7 +20,7 @@ pub struct Provider {
     pub(crate) base: Base,
     pub(crate) model: String,
     pub(crate) headers: HeaderMap,
-    max_tokens: Option<u64>,
+    pub(crate) max_tokens: Option<u64>,
 }
 
 impl Provider {
@@ -29,7 +29,7 @@ impl Provider {
     /// # Errors
     /// If the format is unknown or the URL is not one.
     pub fn new(format: &str, url: &str, model: impl Into<String>) -> Result<Self> {
-        let Some(format) = FORMATS.into_iter().find(|known| known.name().eq_ignore_ascii_case(format)) else {
+        let Some(format) = format_named(format) else {
             let names = FORMATS.map(|known| known.name()).join(", ");
             return Err(Error::new(ErrorKind::Setting, format!("unknown format `{format}`: use one of {names}")));
         };
@@ -59,6 +59,11 @@ impl Provider {
         Self { max_tokens: Some(tokens), ..self }
     }
 
+    #[cfg(feature = "gateway")]
+    pub(crate) fn has_credential(&self) -> bool {
+        self.headers.contains_key(self.format.key_header().0) || self.base.has_credential()
+    }
+
     pub(crate) fn draft(&self) -> Draft {
         Draft::new(self.format, &self.model, self.max_tokens)
     }
@@ -70,10 +75,7 @@ impl Provider {
         let response = upstream.call(self.base.join(draft.uri()), &self.headers, request).await?;
         let (status, body) = (response.status(), upstream::read_body(response, MAX_ANSWER_BYTES).await?);
         self.read(status, &body).map_err(|_| {
-            let error = Object::parse((*String::from_utf8_lossy(&body)).into()).unwrap_or_default().open("error");
-            let labels = ["type", "code", "status", "param"].map(|key| error.text(key));
-            let labels: Vec<&str> =
-                labels.iter().map(|label| head(label, 60)).filter(|label| !label.is_empty()).collect();
+            let labels = ErrorBody::parse(&String::from_utf8_lossy(&body)).labels();
             let cause = if labels.is_empty() { "no answer".to_owned() } else { labels.join(", ") };
             Error::new(ErrorKind::Provider, format!("{} answered {status}: {cause}", self.base))
         })
@@ -82,8 +84,8 @@ impl Provider {
     pub(crate) fn read(&self, status: StatusCode, body: &[u8]) -> Result<Answer> {
         let body = String::from_utf8_lossy(body);
         let parsed = Object::parse((*body).into()).unwrap_or_default();
-        let complaint = Some(parsed.open("error").text("message")).filter(|message| !message.is_empty());
         self.format.read_answer(parsed).filter(|_| status.is_success()).ok_or_else(|| {
+            let complaint = ErrorBody::parse(&body).message().filter(|message| !message.is_empty());
             let said = head(complaint.as_deref().unwrap_or(&body), 500);
             Error::new(ErrorKind::Provider, format!("{} answered {status}: {said}", self.base))
         })

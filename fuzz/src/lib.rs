@@ -17,6 +17,8 @@ mod reroute;
 mod schema;
 #[path = "../../src/text.rs"]
 mod text;
+#[path = "../../src/untrimmed.rs"]
+mod untrimmed;
 #[path = "../../src/wire/mod.rs"]
 mod wire;
 
@@ -41,7 +43,7 @@ pub fn request(name: &str, data: &[u8]) {
     if toolset.catalog.is_empty() {
         return;
     }
-    let request = Request { format, body, view: Arc::new(view), toolset: Arc::new(toolset) };
+    let request = Request { body, view: Arc::new(view), toolset: Arc::new(toolset) };
 
     let rounds: Vec<_> = (0..request.toolset.catalog.len()).map(|tool| (tool % 2 == 1).then_some(0)).collect();
     let helpers = [format.declare(&catalog::Tool::new("need_tool", ""))];
@@ -50,12 +52,17 @@ pub fn request(name: &str, data: &[u8]) {
     let load = format.loads_natively("").map(|_| 0).into_iter().collect();
     let reply = Reply { call: call.call().cloned(), text: "Loaded.".to_owned(), load, ..Reply::default() };
     let unsigned = request.view.items.iter().filter_map(|item| format.without_reasoning(item));
-    let sent = request.patched(Patch {
-        tool_lists: Some(request.toolset.trimmed(&Declaration { rounds: &rounds, helpers: &helpers, deferred })),
-        system: Some("A note.".to_owned()),
-        items: Some(unsigned.chain(format.said(&request, &[call])).chain(format.replies(&request, &[reply])).collect()),
-        previous: None,
-    });
+    let sent = format.patched(
+        &request,
+        Patch {
+            tool_lists: Some(request.toolset.trimmed(&Declaration { rounds: &rounds, helpers: &helpers, deferred })),
+            system: Some("A note.".to_owned()),
+            items: Some(
+                unsigned.chain(format.said(&request, &[call])).chain(format.replies(&request, &[reply])).collect(),
+            ),
+            previous: None,
+        },
+    );
     let sent = Json::parse(sent.as_str()).expect("what is sent is JSON");
     format.read(&sent.open(), &uri).expect("what is sent is a request");
 }
@@ -72,7 +79,7 @@ pub fn stream(name: &str, data: &[u8]) {
 
     let whole = str::from_utf8(data).ok().and_then(|text| format.read_answer(Object::parse(text.into())?));
     let Some(answer) = whole.or_else(|| reroute::read_stream(format, framing, data)) else { return };
-    let request = Request { format, body: Object::default(), view: Arc::default(), toolset: Arc::default() };
+    let request = Request { body: Object::default(), view: Arc::default(), toolset: Arc::default() };
     let usage = format.usage_keys().merge(std::slice::from_ref(&answer.usage), &answer.usage, true);
     let ending = wire::Ending { last: &answer, shown: &answer.blocks, usage: Some(usage) };
     for written in format.said(&request, &answer.blocks).into_iter().chain([format.write_answer(&request, &ending)]) {

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
-use super::Reply;
+use super::reply::Reply;
 use crate::assembly::State;
 use crate::conversation::Message;
+use crate::ledger::Ledger;
 use crate::wire::Draft;
 
 /// The router reads no further back.
@@ -22,6 +24,8 @@ pub struct Conversation {
     threads: BTreeMap<Option<String>, Thread>,
     current: Vec<String>,
     state: State,
+    /// What was added to the threads on their way to the provider, which must last as long as they do.
+    ledger: Arc<Ledger>,
 }
 
 struct Thread {
@@ -51,6 +55,10 @@ impl Conversation {
     /// What its handlers share. The application may put values there too, such as who the user is.
     pub fn state(&self) -> &State {
         &self.state
+    }
+
+    pub(super) fn ledger(&self) -> Arc<Ledger> {
+        Arc::clone(&self.ledger)
     }
 
     pub(super) fn recent_with(&self, message: &str) -> Vec<Message> {

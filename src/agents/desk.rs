@@ -1,13 +1,10 @@
 //! The desk: one task with the state of its workspace, laid out anew for each model call.
 
-use super::shift::{Shift, text_of};
-use super::{Event, Options, Supervisor};
 use crate::assembly::{Image, State};
-use crate::conversation::Call;
 use crate::error::{Error, ErrorKind, Result};
 use crate::registry::Step;
 use crate::turn::DeskLayout;
-use crate::wire::{Block, Draft, Reply};
+use crate::wire::{Draft, Reply};
 
 /// What a workspace looks like: a file, a page, a screenshot.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -42,14 +39,14 @@ impl<T: Into<String>> From<T> for DeskState {
 pub struct Desk {
     system: String,
     instruction: String,
-    purpose: String,
+    pub(super) purpose: String,
     original: DeskState,
-    steps: Vec<Step>,
+    pub(super) steps: Vec<Step>,
     current: DeskState,
     prefix: String,
-    state: State,
+    pub(super) state: State,
     /// The agents that have handed the task on, and last the one that has it.
-    holders: Vec<String>,
+    pub(super) holders: Vec<String>,
 }
 
 impl Desk {
@@ -87,7 +84,7 @@ impl Desk {
         self.current = current.into();
     }
 
-    /// Adds a step that was taken outside [`Supervisor::step`].
+    /// Adds a step that was taken outside [`Supervisor::step`](super::Supervisor::step).
     pub fn push_step(&mut self, step: Step) {
         self.steps.push(step);
     }
@@ -103,7 +100,7 @@ impl Desk {
     }
 
     /// Steps are told as text: as calls they would need reasoning that was signed under another layout.
-    fn lay_out(&self, blank: &Draft) -> Result<(Draft, DeskLayout)> {
+    pub(super) fn lay_out(&self, blank: &Draft) -> Result<(Draft, DeskLayout)> {
         if self.purpose.trim().is_empty() {
             return Err(Error::new(ErrorKind::Setting, "the desk has no purpose"));
         }
@@ -129,50 +126,5 @@ impl Desk {
             draft,
             DeskLayout { purpose: self.purpose.clone(), latest_step, places: [instruction, intermediate, current] },
         ))
-    }
-}
-
-impl Supervisor {
-    /// Makes one model call for `desk`, runs the tools that it calls, and adds them to the desk's steps.
-    /// Returns the answer once the model calls none. Between steps, show it the desk's current state.
-    ///
-    /// A desk has all the registry's tools, unless `options` name an agent.
-    ///
-    /// # Errors
-    /// If the provider or a plugin fails, or a prompt slot is invalid.
-    pub async fn step(&self, desk: &mut Desk, options: &Options) -> Result<Option<String>> {
-        let (draft, layout) = desk.lay_out(&self.blank)?;
-        let mut shift = self.shift_at(desk, options)?;
-        let blocks = self.in_time(shift.ask_model(&draft, Some(layout))).await?;
-        let calls: Vec<Call> = blocks.iter().filter_map(Block::call).cloned().collect();
-        shift.run_calls(&calls).await;
-        let answer = calls.is_empty().then(|| text_of(&blocks));
-        if let Some(text) = &answer {
-            options.tell(|| Event::Answered { agent: shift.agent.clone(), text: text.clone() });
-        }
-        (desk.steps, desk.holders) = (shift.steps, shift.busy);
-        Ok(answer)
-    }
-
-    /// The body of the request that [`Self::step`] would send first, in the provider's format. Nothing is sent.
-    ///
-    /// # Errors
-    /// If a plugin fails, or a prompt slot is invalid.
-    pub async fn render(&self, desk: &Desk, options: &Options) -> Result<String> {
-        let (draft, layout) = desk.lay_out(&self.blank)?;
-        let (body, _) = self.engine.preview(self.shift_at(desk, options)?.request(&draft, Some(layout))).await?;
-        Ok(body.unwrap_or_else(|| draft.body()).to_string())
-    }
-
-    fn shift_at<'a>(&'a self, desk: &'a Desk, options: &'a Options) -> Result<Shift<'a>> {
-        let mut shift = Shift::new(self, options, &desk.state, &desk.purpose);
-        shift.busy = match self.addressee(options)? {
-            Some(first) if desk.holders.first().is_some_and(|holder| holder == first) => desk.holders.clone(),
-            first => first.map(str::to_owned).into_iter().collect(),
-        };
-        shift.agent = shift.busy.last().cloned();
-        shift.wanted = desk.steps.iter().map(|step| step.tool.clone()).collect();
-        shift.steps.clone_from(&desk.steps);
-        Ok(shift)
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::Event;
+use super::event::Event;
 
 /// Choices for one request.
 #[derive(Clone, Default)]

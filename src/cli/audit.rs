@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 
+use super::runtime::block_on;
 use crate::catalog::Catalog;
 use crate::config::count;
 use crate::cost::{PriceRule, Prices};
@@ -13,6 +14,7 @@ use crate::error::ErrorKind;
 use crate::json::Object;
 use crate::registry::Registry;
 use crate::report::Subject;
+use crate::routing::RoutingSettings;
 use crate::select::Limits;
 use crate::text::read_file;
 use crate::turn::Settings;
@@ -46,9 +48,9 @@ pub(super) struct Audit {
 impl Audit {
     pub fn run(self) -> Result<()> {
         let limits = Limits { max_tools: self.max_tools, ..Limits::default() };
-        let settings =
-            Settings { pins: self.pin.clone(), limits, prices: Prices::new(self.price.clone()), ..Settings::default() };
-        let audit = super::block_on(async {
+        let routing = RoutingSettings { pins: self.pin.clone(), limits, ..RoutingSettings::default() };
+        let settings = Settings { prices: Prices::new(self.price.clone()), ..routing.into() };
+        let audit = block_on(async {
             let audit = crate::report::Audit::new(&self.subject().await?, settings).await;
             audit.with_context(|| self.file.display().to_string())
         })?;

@@ -1,27 +1,32 @@
 //! The command line. It is public for the binary's sake, and no part of the library's promise.
 
-mod agents;
 mod audit;
+mod chat;
+mod check;
+mod completions;
+mod eval;
+mod learned;
+mod ledger;
 mod logging;
-mod measure;
 mod model;
-mod operate;
 mod report;
 mod route;
 mod run;
+mod runtime;
 mod serve;
+mod show;
 mod simplify;
-mod state;
 
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
 use crate::config::{self, LogFormat, ServeArgs};
+use crate::error::with_causes;
 
 /// Sends a model only the tools that a turn needs.
 #[derive(Parser)]
@@ -55,16 +60,24 @@ Examples:
   toolsieve serve --upstream http://localhost:8080 --mode per-turn --pin 'git_*'
   TOOLSIEVE_STATE=redis://cache:6379 toolsieve serve --upstream https://api.anthropic.com")]
     Serve(Box<ServeArgs>),
-    #[command(flatten)]
-    Operate(operate::Command),
+    Run(Box<run::Run>),
+    Report(report::Report),
+    Audit(audit::Audit),
+    /// Look after embedding models
+    #[command(subcommand)]
+    Model(model::Command),
+    Completions(completions::Completions),
     Route(Box<route::Route>),
     Simplify(simplify::Simplify),
-    #[command(flatten)]
-    Agents(agents::Command),
-    #[command(flatten)]
-    Measure(measure::Command),
-    #[command(flatten)]
-    State(state::Command),
+    Chat(Box<chat::Chat>),
+    Check(check::Check),
+    Eval(Box<eval::Eval>),
+    /// Look after the ledger, which holds hidden model output
+    #[command(subcommand)]
+    Ledger(ledger::Ledger),
+    /// Inspect or reset what --learn has learned
+    #[command(subcommand)]
+    Learned(learned::Learned),
 }
 
 /// Runs the command that the process was given.
@@ -80,7 +93,7 @@ pub fn main() -> ExitCode {
             ExitCode::SUCCESS
         }
         Err(error) => {
-            let _closed = writeln!(std::io::stderr(), "toolsieve: {error:#}");
+            let _closed = writeln!(std::io::stderr(), "toolsieve: {}", with_causes(&*error));
             ExitCode::FAILURE
         }
     }
@@ -91,29 +104,24 @@ fn run() -> Result<ExitCode> {
     match &command {
         Command::Serve(args) => logging::start(LevelFilter::INFO, args.observe.log_format)?,
         // The terminal is the command's.
-        Command::Operate(operate::Command::Run(run)) => {
-            logging::start(LevelFilter::WARN, run.gateway.observe.log_format)?;
-        }
+        Command::Run(run) => logging::start(LevelFilter::WARN, run.gateway.observe.log_format)?,
         _ => logging::start(LevelFilter::WARN, LogFormat::Text)?,
     }
     config::warn_of_unknown_variables();
     match command {
-        Command::Serve(args) => serve::run(*args).map(|()| ExitCode::SUCCESS),
-        Command::Route(route) => route.run().map(|()| ExitCode::SUCCESS),
-        Command::Simplify(simplify) => simplify.run().map(|()| ExitCode::SUCCESS),
-        Command::Agents(command) => command.run(),
-        Command::Measure(command) => command.run(),
-        Command::Operate(command) => command.run(),
-        Command::State(command) => command.run().map(|()| ExitCode::SUCCESS),
+        Command::Run(run) => return run.run(),
+        Command::Chat(chat) => return chat.run(),
+        Command::Check(check) => return check.run(),
+        Command::Serve(args) => serve::run(*args)?,
+        Command::Report(report) => report.run()?,
+        Command::Audit(audit) => audit.run()?,
+        Command::Model(model) => model.run()?,
+        Command::Completions(completions) => completions.run(Cli::command())?,
+        Command::Route(route) => route.run()?,
+        Command::Simplify(simplify) => simplify.run()?,
+        Command::Eval(eval) => eval.run()?,
+        Command::Ledger(ledger) => ledger.run()?,
+        Command::Learned(learned) => learned.run()?,
     }
-}
-
-/// Runs `work` to its end, and waits for nothing that it leaves behind, such as a catalog being embedded.
-fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    // The blocking work is computation, so more threads would only each keep memory of their own.
-    let threads = 2 * std::thread::available_parallelism()?.get() + 2;
-    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().max_blocking_threads(threads).build()?;
-    let result = runtime.block_on(work);
-    runtime.shutdown_background();
-    result
+    Ok(ExitCode::SUCCESS)
 }

@@ -2,16 +2,19 @@
 
 use std::io::Write;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use clap::Args;
 use serde_json::json;
 
+use super::runtime::block_on;
 use crate::catalog::Catalog;
 use crate::config::RouterArgs;
 use crate::conversation::Message;
-use crate::turn::{Engine, Explanation, agents_for};
+use crate::routing::{agents_for, explain};
+use crate::select::Selection;
+use crate::turn::{Engine, estimated_tokens};
+use crate::usage::Change;
 
 /// Show which tools a request gets, and why
 #[derive(Args)]
@@ -35,7 +38,7 @@ pub(super) struct Route {
 
 impl Route {
     pub fn run(self) -> Result<()> {
-        let registry = self.router.load_registry()?;
+        let registry = block_on(async { Ok(self.router.load_registry().await?) })?;
         let catalog = match (&self.tools, &registry) {
             (Some(path), _) => Catalog::load(path)?,
             (None, Some(registry)) if registry.catalog().is_empty() => {
@@ -44,14 +47,16 @@ impl Route {
             (None, Some(registry)) => registry.catalog(),
             (None, None) => bail!("give the tools with --tools FILE or --registry FILE"),
         };
-        let engine: Arc<Engine> = Engine::new(self.router.settings(registry)?.patient())?;
-        let explanation =
-            super::block_on(async { Ok(engine.explain(&catalog, &[Message::user(self.text.join(" "))]).await?) })?;
-        if self.json { print_json(&explanation) } else { print_table(&explanation, catalog.len()) }
+        let engine = Engine::new(self.router.settings(registry)?)?;
+        let messages = [Message::user(self.text.join(" "))];
+        let explanation = block_on(async { Ok(explain(&engine.router, &catalog, &messages).await?) })?;
+        let selection = &explanation.selection;
+        let tokens = estimated_tokens(&explanation.catalog, selection);
+        if self.json { print_json(selection, tokens) } else { print_table(selection, tokens, catalog.len()) }
     }
 }
 
-fn print_json(Explanation { selection, tokens, .. }: &Explanation) -> Result<()> {
+fn print_json(selection: &Selection, tokens: Change) -> Result<()> {
     let pick = |pick: &crate::Pick| {
         let confidence = (f64::from(pick.confidence()) * 1e4).round() / 1e4;
         json!({"name": pick.tool().name(), "agent": pick.tool().agent(), "reason": pick.reason().to_string(), "confidence": confidence})
@@ -66,7 +71,7 @@ fn print_json(Explanation { selection, tokens, .. }: &Explanation) -> Result<()>
     Ok(writeln!(std::io::stdout(), "{answer:#}")?)
 }
 
-fn print_table(Explanation { selection, tokens, .. }: &Explanation, tools: usize) -> Result<()> {
+fn print_table(selection: &Selection, tokens: Change, tools: usize) -> Result<()> {
     let (mut out, width) = (std::io::stdout().lock(), selection.names().map(str::len).max().unwrap_or(0));
     for pick in selection.picks() {
         let agent = pick.tool().agent().map(|agent| format!(" [{agent}]")).unwrap_or_default();

@@ -15,8 +15,9 @@ use jiff::{SignedDuration, Timestamp};
 
 use variables::Variables;
 
+use super::runtime::{block_on, termination};
 use crate::config::ServeArgs;
-use crate::proxy::{Server, termination};
+use crate::gateway::Server;
 use crate::report::Savings;
 use crate::usage::Log;
 
@@ -49,8 +50,7 @@ impl Run {
         let Self { command, mut gateway } = self;
         let variables = Variables::take_upstreams(&mut gateway)?;
         gateway.limits.drain_timeout = gateway.limits.drain_timeout.min(DRAIN);
-        let settings = gateway.settings()?;
-        let mut savings = Savings::new(settings.prices.clone());
+        let mut savings = Savings::new(gateway.prices());
         // A run just before this one has left its tools in the provider's cache.
         let since = Timestamp::now() - CACHE_LIFETIME;
         let earlier = gateway.observe.usage_folder(&gateway.state).and_then(|log| Log::read_since(&log, since).ok());
@@ -59,9 +59,10 @@ impl Run {
         let savings = Arc::new(Mutex::new(savings));
         let shared = Arc::clone(&savings);
         let observer = Arc::new(move |record| shared.lock().unwrap_or_else(PoisonError::into_inner).add(&record));
-        super::block_on(async {
-            let server = Server::bind(gateway, settings, Some(observer)).await?;
-            let mut child = match child::spawn(&command, variables.pointing_to(server.address)) {
+        block_on(async {
+            let built = gateway.builder().await?.observer(observer).build().await?;
+            let server = Server::bind(gateway.listen, built).await?;
+            let mut child = match child::spawn(&command, variables.pointing_to(server.address())) {
                 Ok(child) => child,
                 Err(error) => return Ok(child::unstarted(&command, &error)),
             };

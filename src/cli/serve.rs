@@ -2,14 +2,16 @@
 
 use anyhow::Result;
 
+use super::runtime::{block_on, termination};
 use crate::config::ServeArgs;
-use crate::proxy::{Server, termination};
+use crate::gateway::Server;
 
 pub(super) fn run(args: ServeArgs) -> Result<()> {
-    let settings = args.settings()?;
-    super::block_on(async {
-        let (server, first) = (Server::bind(args, settings, None).await?, termination()?);
-        tracing::info!("listening on http://{}", server.address);
+    block_on(async {
+        let gateway = args.builder().await?.build().await?;
+        let server = Server::bind(args.listen, gateway).await?;
+        let first = termination()?;
+        tracing::info!("listening on http://{}", server.address());
         let (stopping, stop) = tokio::sync::oneshot::channel();
         let signals = async {
             first.await;

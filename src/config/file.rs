@@ -6,8 +6,8 @@ use std::path::Path;
 use clap::{Arg, ArgAction, Command};
 use toml::{Spanned, Value};
 
+use super::messages::{PREFIX, complaint, did_you_mean};
 use super::observe::is_off;
-use super::{PREFIX, complaint, did_you_mean};
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::read_file;
 

@@ -1,42 +1,58 @@
 //! Settings. Each is a flag, a `TOOLSIEVE_*` variable and a key of the TOML file, in that order of rank.
 
 mod file;
+mod messages;
 mod observe;
 mod router;
 mod serve;
+mod state;
 mod values;
 
 use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
 use clap::error::ContextKind;
-use clap::{Arg, ArgAction, Args, Command, Parser};
+use clap::{Arg, ArgAction, ArgGroup, Args, Command, Parser};
 
+pub(crate) use messages::did_you_mean;
+use messages::{PREFIX, complaint};
 pub(crate) use observe::{LogFormat, ObserveArgs, usage_folder};
 pub(crate) use router::RouterArgs;
-pub(crate) use serve::{ServeArgs, StateArgs};
+pub(crate) use serve::ServeArgs;
+pub(crate) use state::StateArgs;
 pub(crate) use values::count;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::nearest;
 
-const PREFIX: &str = "TOOLSIEVE_";
 /// Variables that are no flag of `serve`'s.
 const OTHER_VARIABLES: [&str; 4] = ["TOOLSIEVE_CACHE", "TOOLSIEVE_CONFIG", "TOOLSIEVE_LOG", "TOOLSIEVE_API_KEY"];
 
 /// `run` takes these from its flags alone: a gateway that serves with the same settings has the ports.
 const PORTS: [&str; 2] = ["listen", "metrics-listen"];
 
+/// Flags of these groups are settings in every command that has them.
+const SHARED_GROUPS: [&str; 2] = ["RouterArgs", "StateArgs"];
+
+/// The other settings that a command reads. A flag that is not listed is the command's own, even where `serve`
+/// has one of the same name: `eval --learn` is not the gateway's `learn`.
+fn settings_of(command: &str) -> &'static [&'static str] {
+    match command {
+        "audit" => &["pin", "max-tools", "price"],
+        "chat" => &["upstream", "text-tools"],
+        "check" => &["registry"],
+        "eval" => &["upstream", "price"],
+        "pull" => &["model", "runtime"],
+        "report" => &["usage-log", "price"],
+        _ => &[],
+    }
+}
+
 fn variable(flag: &str) -> String {
     format!("{PREFIX}{}", flag.to_uppercase().replace('-', "_"))
 }
 
-/// The end of a message about `typed`, which is none of `known`.
-pub(crate) fn did_you_mean<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    nearest(typed, known).map(|near| format!("; did you mean `{near}`?")).unwrap_or_default()
-}
-
-/// `serve` has every setting; other commands share those of its flags that they have.
+/// `serve` has every setting.
 fn settings() -> Vec<Arg> {
     ServeArgs::augment_args(Command::new("serve")).get_arguments().cloned().collect()
 }
@@ -65,13 +81,6 @@ fn variable_behind(error: &clap::Error, arguments: &[std::ffi::OsString]) -> Opt
     Some(variable(flag.strip_prefix("--")?)).filter(|name| !is_typed && std::env::var_os(name).is_some())
 }
 
-/// What clap says of a value, on one line.
-fn complaint(error: &clap::Error) -> String {
-    let said = error.to_string();
-    let lines = said.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("For more"));
-    lines.collect::<Vec<_>>().join(" ").trim_start_matches("error: ").to_owned()
-}
-
 /// The file's values become clap's defaults, so its name has to be known first.
 fn config_path(arguments: &[std::ffi::OsString]) -> Option<PathBuf> {
     let own: Vec<_> = arguments.iter().take_while(|argument| *argument != "--").collect();
@@ -82,11 +91,25 @@ fn config_path(arguments: &[std::ffi::OsString]) -> Option<PathBuf> {
         .or_else(|| std::env::var_os("TOOLSIEVE_CONFIG").filter(|path| !path.is_empty()).map(PathBuf::from))
 }
 
+fn flags_that_are_settings(command: &Command, settings: &[Arg]) -> Vec<String> {
+    let all = settings.iter().filter_map(Arg::get_long);
+    let flags: Vec<&str> = match command.get_name() {
+        "serve" => all.collect(),
+        "run" => all.filter(|flag| !PORTS.contains(flag)).collect(),
+        name => {
+            let groups = command.get_groups().filter(|group| SHARED_GROUPS.contains(&group.get_id().as_str()));
+            let members: Vec<_> = groups.flat_map(ArgGroup::get_args).collect();
+            let shared = command.get_arguments().filter(|argument| members.contains(&argument.get_id()));
+            shared.filter_map(Arg::get_long).chain(settings_of(name).iter().copied()).collect()
+        }
+    };
+    flags.into_iter().map(str::to_owned).collect()
+}
+
 fn with_sources(command: Command, settings: &[Arg], values: &file::Values) -> Command {
-    let own: &[&str] = if command.get_name() == "run" { &PORTS } else { &[] };
+    let read = flags_that_are_settings(&command, settings);
     let with_sources_of = |mut argument: Arg| {
-        let is_setting =
-            |flag: &&str| !own.contains(flag) && settings.iter().any(|known| known.get_long() == Some(flag));
+        let is_setting = |flag: &&str| read.iter().any(|setting| setting == flag);
         let Some(flag) = argument.get_long().filter(is_setting).map(str::to_owned) else { return argument };
         if matches!(argument.get_action(), ArgAction::SetTrue) {
             argument = argument.value_parser(BoolishValueParser::new());

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 
 use super::{StateArgs, values};
+use crate::gateway::GatewayBuilder;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
 pub(crate) enum LogFormat {
@@ -35,6 +36,16 @@ pub(crate) struct ObserveArgs {
 }
 
 impl ObserveArgs {
+    pub(super) fn apply(&self, mut builder: GatewayBuilder, state: &StateArgs) -> GatewayBuilder {
+        if let Some(folder) = self.usage_folder(state) {
+            builder = builder.usage_log(folder);
+        }
+        if let Some(address) = self.metrics_listen {
+            builder = builder.metrics_listen(address);
+        }
+        builder.usage_log_size(self.usage_log_size).log_prompts(self.log_prompts)
+    }
+
     pub fn usage_folder(&self, state: &StateArgs) -> Option<PathBuf> {
         usage_folder(self.usage_log.as_deref(), state)
     }

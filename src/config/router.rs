@@ -7,12 +7,12 @@ use std::time::Duration;
 use clap::{Args, ValueEnum};
 
 use super::values;
-use crate::embed::{Encoder, Model, Runtime};
+use crate::embed::Runtime;
 use crate::error::{Error, ErrorKind, Result};
 use crate::provider::Provider;
 use crate::registry::Registry;
-use crate::select::Limits;
-use crate::turn::{Chooser, Settings};
+use crate::routing::{Chooser, Embeddings, RouterOptions, RoutingSettings};
+use crate::turn::Settings;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum RuntimeName {
@@ -58,7 +58,7 @@ pub(crate) struct RouterArgs {
     chooser_format: String,
     /// Its API key; better set as TOOLSIEVE_CHOOSER_KEY
     #[arg(long, value_name = "KEY")]
-    pub chooser_key: Option<String>,
+    chooser_key: Option<String>,
     /// When to ask it; with `--model none`, always
     #[arg(long, value_enum, default_value = "unsure", ignore_case = true)]
     chooser_when: When,
@@ -71,47 +71,48 @@ pub(crate) struct RouterArgs {
 }
 
 impl RouterArgs {
-    pub fn load_registry(&self) -> Result<Option<Arc<Registry>>> {
-        self.registry.as_ref().map(|path| Registry::load(path)?.listed().map(Arc::new)).transpose()
+    /// Reads the registry, and asks its servers for their tools.
+    pub async fn load_registry(&self) -> Result<Option<Arc<Registry>>> {
+        let Some(path) = &self.registry else { return Ok(None) };
+        Ok(Some(Arc::new(Registry::load(path)?.with_servers_listed().await?)))
     }
 
-    /// `None` for `--model none`.
-    pub fn model(&self, registry: Option<&Registry>) -> Option<Model> {
-        let name = self.model.as_deref().or(registry.and_then(Registry::model)).unwrap_or("english");
+    pub fn options(&self, registry: Option<Arc<Registry>>) -> Result<RouterOptions> {
         let runtime = match self.runtime {
             RuntimeName::Rten => Runtime::Rten,
             RuntimeName::Fastembed => Runtime::Fastembed,
         };
-        (!name.eq_ignore_ascii_case("none")).then(|| Model::new(name).with_runtime(runtime))
-    }
-
-    /// Loads the model, which blocks.
-    pub fn settings(&self, registry: Option<Arc<Registry>>) -> Result<Settings> {
-        let model = self.model(registry.as_deref());
-        let max_tools =
-            self.max_tools.or(registry.as_deref().and_then(Registry::max_tools)).unwrap_or(Limits::default().max_tools);
-        Ok(Settings {
-            chooser: self.chooser(model.is_none())?,
-            encoder: model.map(|model| Encoder::load(&model).map(Arc::new)).transpose()?,
-            pins: self.pin.iter().filter(|pin| !pin.trim().is_empty()).cloned().collect(),
-            limits: Limits { max_tools, token_budget: self.token_budget, ..Limits::default() },
+        Ok(RouterOptions {
+            embeddings: self
+                .model
+                .as_ref()
+                .map_or(Embeddings::Default(runtime), |name| Embeddings::named(name, runtime)),
             registry,
-            ..Settings::default()
+            pins: self.pin.clone(),
+            max_tools: self.max_tools,
+            token_budget: self.token_budget,
+            chooser: self.chooser()?,
         })
     }
 
-    fn chooser(&self, is_alone: bool) -> Result<Option<Chooser>> {
+    /// For a command whose picks must not depend on the machine's speed. Loads the model, which blocks.
+    pub fn settings(&self, registry: Option<Arc<Registry>>) -> Result<Settings> {
+        Ok(self.options(registry)?.load(RoutingSettings::patient())?.into())
+    }
+
+    fn chooser(&self) -> Result<Option<Chooser>> {
         let (url, model) = match (&self.chooser_url, &self.chooser_model) {
             (None, None) => return Ok(None),
             (Some(url), Some(model)) => (url, model),
             _ => return Err(Error::new(ErrorKind::Setting, "--chooser-url and --chooser-model go together")),
         };
-        let named = |error: Error| Error::new(ErrorKind::Setting, format!("the chooser's settings: {error}"));
-        let provider = Provider::new(&self.chooser_format, url, model)
-            .map_err(named)?
-            .with_max_tokens(self.chooser_max_tokens as u64);
-        let provider =
-            self.chooser_key.iter().try_fold(provider, |provider, key| provider.with_key(key)).map_err(named)?;
-        Ok(Some(Chooser::new(provider, is_alone || self.chooser_when == When::Always, self.chooser_timeout)))
+        let named = |error: Error| Error::caused(ErrorKind::Setting, "the chooser's settings", error);
+        let mut provider = Provider::new(&self.chooser_format, url, model).map_err(named)?;
+        if let Some(key) = &self.chooser_key {
+            provider = provider.with_key(key).map_err(named)?;
+        }
+        let provider = provider.with_max_tokens(self.chooser_max_tokens as u64);
+        let chooser = Chooser::new(provider).with_timeout(self.chooser_timeout);
+        Ok(Some(if self.chooser_when == When::Always { chooser.always() } else { chooser }))
     }
 }

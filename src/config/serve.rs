@@ -1,18 +1,17 @@
 //! The settings of the gateway.
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
 use http::HeaderName;
 
-use super::{ObserveArgs, RouterArgs, values};
+use super::{ObserveArgs, RouterArgs, StateArgs, values};
 use crate::cost::{PriceRule, Prices};
-use crate::error::{Error, ErrorKind, Result};
-use crate::store::{Bounds, Location};
-use crate::turn::{LateTools, Mode, Settings};
-use crate::upstream::{Base, Timeouts};
+use crate::error::Result;
+use crate::gateway::{Gateway, GatewayBuilder, LateTools, Mode, Vendor};
+use crate::turn::Settings;
+use crate::upstream::Base;
 
 #[derive(Clone, Args)]
 pub(crate) struct ServeArgs {
@@ -33,18 +32,18 @@ pub(crate) struct ServeArgs {
     pub gemini_upstream: Option<Base>,
     /// What to do with requests; the header x-toolsieve-mode overrides it
     #[arg(long, value_enum, default_value = "auto", ignore_case = true)]
-    pub mode: Mode,
+    mode: Mode,
     /// Learn from traffic which requests lead to which tools
     #[arg(long)]
     learn: bool,
     /// Serve only requests that give this key in x-toolsieve-key; better set as TOOLSIEVE_CLIENT_KEY
     #[arg(long, value_name = "KEY")]
-    pub client_key: Option<String>,
+    client_key: Option<String>,
     /// The header that tells tenants apart; otherwise their credentials do
     #[arg(long, value_name = "NAME")]
     tenant_header: Option<HeaderName>,
     #[command(flatten)]
-    pub router: RouterArgs,
+    router: RouterArgs,
     #[command(flatten)]
     conversations: ConversationArgs,
     #[command(flatten)]
@@ -85,31 +84,17 @@ struct ConversationArgs {
 }
 
 #[derive(Clone, Args)]
-#[command(next_help_heading = "State")]
-pub(crate) struct StateArgs {
-    /// The folder, or the redis:// or rediss:// URL, of the ledger and of what is learned [default: the user's state folder]
-    #[arg(long, value_name = "DIR|URL")]
-    state: Option<Location>,
-    /// The size that the embedded store is kept under
-    #[arg(long, value_name = "SIZE", default_value = "512MB", value_parser = values::size)]
-    state_size: usize,
-    /// How long an unused entry of the ledger is kept
-    #[arg(long, value_name = "SECONDS", default_value = "2592000", value_parser = values::positive_seconds)]
-    state_age: Duration,
-}
-
-#[derive(Clone, Args)]
 #[command(next_help_heading = "Limits")]
 pub(crate) struct LimitArgs {
     /// The size of a request, after decompression
     #[arg(long, value_name = "SIZE", default_value = "64MB", value_parser = values::size)]
-    pub max_body: usize,
+    max_body: usize,
     /// Requests in flight
     #[arg(long, value_name = "N", default_value = "4096", value_parser = values::count)]
-    pub max_requests: usize,
+    max_requests: usize,
     /// The size of all requests in flight
     #[arg(long, value_name = "SIZE", default_value = "1GB", value_parser = values::size)]
-    pub max_in_flight: usize,
+    max_in_flight: usize,
     /// The size of one event of a stream
     #[arg(long, value_name = "SIZE", default_value = "32MB", value_parser = values::size)]
     max_event: usize,
@@ -121,10 +106,10 @@ pub(crate) struct LimitArgs {
     max_catalog: usize,
     /// A client's time to send its headers
     #[arg(long, value_name = "SECONDS", default_value = "120", value_parser = values::positive_seconds)]
-    pub header_timeout: Duration,
+    header_timeout: Duration,
     /// A client's time to send its body
     #[arg(long, value_name = "SECONDS", default_value = "120", value_parser = values::positive_seconds)]
-    pub body_timeout: Duration,
+    body_timeout: Duration,
     /// The provider's time to accept a connection
     #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = values::positive_seconds)]
     connect_timeout: Duration,
@@ -139,79 +124,67 @@ pub(crate) struct LimitArgs {
     pub drain_timeout: Duration,
 }
 
-impl StateArgs {
-    pub fn location(&self) -> Location {
-        self.state.clone().unwrap_or_else(|| Location::Folder(self.folder()))
+impl ServeArgs {
+    pub fn prices(&self) -> Prices {
+        Prices::new(self.conversations.price.clone())
     }
 
-    /// The folder for this machine's own files, also where the store is Redis.
-    pub fn folder(&self) -> PathBuf {
-        match &self.state {
-            Some(Location::Folder(folder)) => folder.clone(),
-            _ => {
-                dirs::state_dir().or_else(dirs::data_local_dir).unwrap_or_else(|| PathBuf::from(".")).join("toolsieve")
+    /// The gateway that these settings describe. Reads the registry, and asks its servers for their tools.
+    pub async fn builder(&self) -> Result<GatewayBuilder> {
+        let router = self.router.options(self.router.load_registry().await?)?;
+        let mut builder = Gateway::builder().router(router).mode(self.mode).learn(self.learn);
+        if let Some(base) = &self.upstream {
+            builder = builder.upstream(base.url());
+        }
+        let own_upstreams = [
+            (Vendor::OpenAi, &self.openai_upstream),
+            (Vendor::Anthropic, &self.anthropic_upstream),
+            (Vendor::Gemini, &self.gemini_upstream),
+        ];
+        for (vendor, base) in own_upstreams {
+            if let Some(base) = base {
+                builder = builder.vendor_upstream(vendor, base.url());
             }
         }
-    }
-
-    pub fn bounds(&self) -> Bounds {
-        Bounds { bytes: self.state_size as u64, age: self.state_age }
+        if let Some(key) = &self.client_key {
+            builder = builder.client_key(key);
+        }
+        if let Some(name) = &self.tenant_header {
+            builder = builder.tenant_header(name.clone());
+        }
+        let builder = self.limits.apply(self.conversations.apply(builder));
+        Ok(self.observe.apply(self.state.apply(builder), &self.state))
     }
 }
 
-impl ServeArgs {
-    /// The upstream for the formats of `provider`.
-    pub fn upstream_of(&self, provider: &str) -> Option<&Base> {
-        let own = [
-            ("openai", &self.openai_upstream),
-            ("anthropic", &self.anthropic_upstream),
-            ("gemini", &self.gemini_upstream),
-        ];
-        own.into_iter().find_map(|(name, base)| base.as_ref().filter(|_| name == provider)).or(self.upstream.as_ref())
+impl ConversationArgs {
+    fn apply(&self, builder: GatewayBuilder) -> GatewayBuilder {
+        let builder = self.price.iter().fold(builder, |builder, rule| builder.price(rule.text()));
+        builder
+            .embed_wait(self.embed_wait)
+            .late_tools(self.late_tools)
+            .use_tool(!self.no_use_tool)
+            .text_tools(self.text_tools)
+            .native_premium(self.native_premium)
+            .billed_usage(self.billed_usage)
+            .keep_alive(self.keep_alive)
     }
+}
 
-    pub fn upstreams(&self) -> impl Iterator<Item = &Base> {
-        [&self.upstream, &self.openai_upstream, &self.anthropic_upstream, &self.gemini_upstream].into_iter().flatten()
-    }
-
-    /// Loads the registry and the model, which blocks.
-    pub fn settings(&self) -> Result<Settings> {
-        if self.upstreams().next().is_none() {
-            return Err(Error::new(
-                ErrorKind::Setting,
-                "--upstream is required, such as `--upstream https://api.openai.com`",
-            ));
-        }
-        let (talk, limits) = (&self.conversations, &self.limits);
-        let routing = self.router.settings(self.router.load_registry()?)?;
-        if self.learn && routing.encoder.is_none() {
-            return Err(Error::new(ErrorKind::Setting, "--learn needs an embedding model, and --model is `none`"));
-        }
-        Ok(Settings {
-            mode: self.mode,
-            learn: self.learn,
-            tenant_header: self.tenant_header.clone(),
-            embed_wait: talk.embed_wait,
-            late_tools: talk.late_tools,
-            use_tool: !talk.no_use_tool,
-            text_tools: talk.text_tools,
-            native_premium: talk.native_premium,
-            prices: Prices::new(talk.price.clone()),
-            billed_usage: talk.billed_usage,
-            keep_alive: talk.keep_alive,
-            state: self.state.location(),
-            state_bounds: self.state.bounds(),
-            timeouts: Timeouts {
-                connect: limits.connect_timeout,
-                idle: limits.idle_timeout,
-                total: limits.total_timeout,
-            },
-            max_body: limits.max_body,
-            max_event: limits.max_event,
-            max_held: limits.max_held,
-            max_catalog: limits.max_catalog,
-            log_prompts: self.observe.log_prompts,
-            ..routing
-        })
+impl LimitArgs {
+    fn apply(&self, builder: GatewayBuilder) -> GatewayBuilder {
+        builder
+            .max_body(self.max_body)
+            .max_requests(self.max_requests)
+            .max_in_flight(self.max_in_flight)
+            .max_event(self.max_event)
+            .max_held(self.max_held)
+            .max_catalog(self.max_catalog)
+            .header_timeout(self.header_timeout)
+            .body_timeout(self.body_timeout)
+            .connect_timeout(self.connect_timeout)
+            .idle_timeout(self.idle_timeout)
+            .total_timeout(self.total_timeout)
+            .drain_timeout(self.drain_timeout)
     }
 }

@@ -15,12 +15,32 @@ use crate::wire::Usage;
 const MISSES: u8 = 2;
 /// How long a shared opening that found no hit is not tried again.
 const DOUBT: Duration = Duration::from_secs(3600);
-/// What is assumed before any traffic: so many requests, in so many conversations.
-const PRIOR: (f64, f64) = (10.0, 1.0);
-/// Likewise, so many reroutes in so many requests.
-const PRIOR_REROUTES: (f64, f64) = (0.5, 10.0);
+/// What is assumed before any traffic.
+const REQUESTS_IN_CONVERSATIONS: Prior = Prior { events: 10.0, occasions: 1.0 };
+const REROUTES_IN_REQUESTS: Prior = Prior { events: 0.5, occasions: 10.0 };
 /// Of some hundred bytes each.
 const KEYS: u64 = 20_000;
+
+/// What a plan may count on.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Forecast {
+    pub caches: bool,
+    /// The mean length of a conversation, in requests.
+    pub requests: f64,
+    /// The mean number of reroutes for a request whose tools were trimmed.
+    pub reroutes: f64,
+    /// Conversations that start alike come often enough to share an opening.
+    pub is_shared: bool,
+    /// What they have left of their premiums.
+    pub credit: f64,
+}
+
+/// Before any traffic.
+impl Default for Forecast {
+    fn default() -> Self {
+        Habit::default().forecast()
+    }
+}
 
 pub(crate) struct Outlook {
     /// By tenant and model.
@@ -38,11 +58,29 @@ struct Habit {
     reroutes: Rate,
 }
 
+impl Habit {
+    fn forecast(&self) -> Forecast {
+        Forecast {
+            // Until shown otherwise, a provider is taken to cache.
+            caches: self.misses.load(Relaxed) < MISSES,
+            requests: self.requests.mean(REQUESTS_IN_CONVERSATIONS),
+            reroutes: self.reroutes.mean(REROUTES_IN_REQUESTS),
+            is_shared: false,
+            credit: 0.0,
+        }
+    }
+}
+
 /// So many events in so many occasions.
 #[derive(Default)]
 struct Rate {
     events: AtomicU32,
     occasions: AtomicU32,
+}
+
+struct Prior {
+    events: f64,
+    occasions: f64,
 }
 
 impl Rate {
@@ -51,8 +89,9 @@ impl Rate {
         self.occasions.fetch_add(occasions, Relaxed);
     }
 
-    fn mean(&self, prior: (f64, f64)) -> f64 {
-        (prior.0 + f64::from(self.events.load(Relaxed))) / (prior.1 + f64::from(self.occasions.load(Relaxed)))
+    fn mean(&self, prior: Prior) -> f64 {
+        (prior.events + f64::from(self.events.load(Relaxed)))
+            / (prior.occasions + f64::from(self.occasions.load(Relaxed)))
     }
 }
 
@@ -83,23 +122,21 @@ impl Default for Outlook {
 }
 
 impl Outlook {
-    /// Until shown otherwise, a provider is taken to cache.
-    pub fn caches(&self, model: Hash) -> bool {
-        self.habits.get(&model).is_none_or(|habit| habit.misses.load(Relaxed) < MISSES)
+    /// For a conversation under way.
+    pub fn forecast(&self, model: Hash) -> Forecast {
+        self.habits.get(&model).map(|habit| habit.forecast()).unwrap_or_default()
     }
 
-    /// The mean length of a conversation, in requests.
-    pub fn requests(&self, model: Hash) -> f64 {
-        self.habits.get(&model).unwrap_or_default().requests.mean(PRIOR)
+    /// For a conversation that opens with the tools and the system prompt that `prefix` stands for.
+    pub fn forecast_opening(&self, model: Hash, prefix: Hash, price: &Price) -> Forecast {
+        let prefix = self.prefixes.get(&prefix).unwrap_or_default();
+        let is_shared = prefix.opened.is_some_and(|last| last.elapsed() < price.lifetime)
+            && prefix.refuted.is_none_or(|when| when.elapsed() > DOUBT);
+        Forecast { is_shared, credit: prefix.credit, ..self.forecast(model) }
     }
 
     pub fn count(&self, model: Hash, opens: bool) {
         self.habits.get_with(model, Arc::default).requests.add(1, u32::from(opens));
-    }
-
-    /// The mean number of reroutes for a request whose tools were trimmed.
-    pub fn reroutes(&self, model: Hash) -> f64 {
-        self.habits.get(&model).unwrap_or_default().reroutes.mean(PRIOR_REROUTES)
     }
 
     pub fn count_trimmed(&self, model: Hash, reroutes: u32) {
@@ -115,17 +152,6 @@ impl Outlook {
             Some(_) => 0,
         };
         habit.misses.store(misses, Relaxed);
-    }
-
-    /// Whether conversations that start alike come often enough to share an opening.
-    pub fn is_shared(&self, key: Hash, price: &Price) -> bool {
-        let prefix = self.prefixes.get(&key).unwrap_or_default();
-        prefix.opened.is_some_and(|last| last.elapsed() < price.lifetime)
-            && prefix.refuted.is_none_or(|when| when.elapsed() > DOUBT)
-    }
-
-    pub fn credit(&self, key: Hash) -> f64 {
-        self.prefixes.get(&key).unwrap_or_default().credit
     }
 
     pub fn expect(&self, key: Hash, decision: &Decision, price: &Price) -> Expectation {

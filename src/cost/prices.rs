@@ -64,6 +64,7 @@ impl Price {
 /// `GLOB key=value…`. What it leaves out stays as it is by default.
 #[derive(Debug, Clone)]
 pub(crate) struct PriceRule {
+    text: String,
     models: GlobMatcher,
     values: Vec<(String, f64)>,
 }
@@ -91,11 +92,15 @@ impl FromStr for PriceRule {
             let value = value.parse::<f64>().ok().filter(|value| (0.0..1e9).contains(value));
             Ok((key.to_owned(), value.ok_or_else(|| invalid(format!("`{word}` needs a number, 0 or more")))?))
         };
-        Ok(Self { models, values: words.map(pair).collect::<Result<_, Error>>()? })
+        Ok(Self { text: text.to_owned(), models, values: words.map(pair).collect::<Result<_, Error>>()? })
     }
 }
 
 impl PriceRule {
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
     fn apply(&self, mut price: Price) -> Price {
         for (key, value) in &self.values {
             match key.as_str() {

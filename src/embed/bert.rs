@@ -10,8 +10,8 @@ use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 use serde::Deserialize;
 
+use super::embedder::model_error;
 use super::folder::Folder;
-use super::model_error;
 use super::onnx::{Attribute, Element, Graph};
 use crate::error::Result;
 

@@ -9,7 +9,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-use super::model_error;
+use super::embedder::model_error;
 use crate::error::{Result, with_causes};
 
 #[derive(Deserialize)]

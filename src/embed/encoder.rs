@@ -8,9 +8,13 @@ use std::sync::Arc;
 use moka::sync::Cache;
 use ndarray::Array1;
 
-use super::{Embedder, Embedding, Model};
+use super::embedder::{Embedder, Embedding, unit};
+use super::model::Model;
 use crate::error::Result;
+use crate::text::ends;
 
+/// About as much English as the model reads.
+pub(crate) const EMBEDDED_BYTES: usize = 640;
 const MEMORY_BYTES: u64 = 4 << 20;
 /// Some 200 MB, at one disk block a vector.
 const VECTORS_ON_DISK: usize = 50_000;
@@ -47,9 +51,10 @@ impl Encoder {
     }
 
     /// For what users write, which never reaches the disk.
-    pub fn message(&self, text: &str) -> Result<Arc<Embedding>> {
+    pub fn request(&self, text: &str) -> Result<Arc<Embedding>> {
+        let text = ends(text, EMBEDDED_BYTES);
         self.recent
-            .try_get_with(blake3::hash(text.as_bytes()), || self.embedder.embed(text).map(Arc::new))
+            .try_get_with(blake3::hash(text.as_bytes()), || self.embedder.embed(&text).map(Arc::new))
             .map_err(Arc::unwrap_or_clone)
     }
 
@@ -64,7 +69,7 @@ impl Encoder {
             let vector = self.embedder.embed(text)?.vector * *weight;
             sum = Some(sum.filter(|sum| sum.len() == vector.len()).map_or(vector.clone(), |sum| sum + vector));
         }
-        let vector = super::unit(sum.unwrap_or_default());
+        let vector = unit(sum.unwrap_or_default());
         if let Err(error) = self.write_vector(&path, &vector) {
             tracing::debug!("cannot keep a tool's vector in {}: {error}", self.folder.display());
         }

@@ -9,9 +9,9 @@ use fastembed::{
 use tokenizers::Tokenizer;
 
 use super::download::{Listed, Manifest};
+use super::embedder::{Embedder, Embedding, MAX_TOKENS, model_error, readable};
 use super::folder::{Folder, unknown_tokens};
 use super::lexicon::Lexicon;
-use super::{Embedder, Embedding, MAX_TOKENS, model_error, readable};
 use crate::error::Result;
 
 const TOKENIZER_FILES: [&str; 4] =

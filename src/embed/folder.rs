@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use tokenizers::{Tokenizer, TruncationParams};
 
+use super::embedder::{MAX_TOKENS, model_error};
 use super::lexicon::Lexicon;
-use super::{MAX_TOKENS, model_error};
 use crate::error::Result;
 
 const ONNX_FILES: [&str; 4] = ["onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx"];

@@ -7,7 +7,7 @@ use ndarray::Array1;
 use prost::Message;
 use tokenizers::Tokenizer;
 
-use super::Embedding;
+use super::embedder::Embedding;
 
 const TABLE: &str = "embeddings.word_embeddings.weight_quantized";
 /// The size of BERT's English vocabulary. Other models' tables are not known to serve.

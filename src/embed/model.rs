@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::download::Manifest;
+use super::embedder::{Embedder, model_error};
 use super::folder::Folder;
 use super::rten::RtenEmbedder;
-use super::{Embedder, model_error};
 use crate::error::Result;
 
 const MANIFESTS: [(&str, &str); 2] = [

@@ -12,9 +12,9 @@ use rten_tensor::{NdTensor, Tensor};
 use tokenizers::Tokenizer;
 
 use super::bert::{self, WordTable};
+use super::embedder::{Embedder, Embedding, model_error};
 use super::folder::{Folder, unknown_tokens};
 use super::lexicon::Lexicon;
-use super::{Embedder, Embedding, model_error};
 use crate::error::Result;
 
 thread_local! {

@@ -4,33 +4,21 @@ use indicatif::ProgressBar;
 use serde::Serialize;
 
 use super::cases::{Case, Suite};
-use super::rounded;
-use super::score::Score;
 use super::strategy::{Runner, Strategy};
 use super::transcript::{Transcript, plausible_call};
 use crate::catalog::Catalog;
 use crate::conversation::{Message, Role};
 use crate::error::Result;
+use crate::mode::Mode;
 use crate::provider::Provider;
-use crate::turn::{Inbound, Mode, Options};
+use crate::turn::{self, Inbound, Options};
 use crate::wire::{Block, Draft};
 
-/// As multiples of the bill with all tools, once [`compare`] has run.
+/// As multiples of the bill with all tools, once the strategies are compared.
 #[derive(Clone, Copy, Serialize)]
 pub(super) struct Bill {
     pub cached: f64,
     pub uncached: f64,
-}
-
-pub(super) fn compare(scores: &mut [Score]) {
-    let Some(direct) = scores.iter().find(|score| score.strategy == Strategy::AllTools).and_then(|score| score.bill)
-    else {
-        return;
-    };
-    for bill in scores.iter_mut().filter_map(|score| score.bill.as_mut()) {
-        *bill =
-            Bill { cached: rounded(bill.cached / direct.cached), uncached: rounded(bill.uncached / direct.uncached) };
-    }
 }
 
 impl Runner<'_> {
@@ -106,8 +94,8 @@ impl Runner<'_> {
     async fn ask(&self, provider: &Provider, draft: &Draft, mode: Mode, answer: Message) -> Result<Vec<Block>> {
         self.simulator.account().answer = Some(answer);
         let options = Options { mode: Some(mode), ..Options::default() };
-        let outbound = self.engine.answer(Inbound::new(provider, draft, options)).await;
-        Ok(super::live::answer(provider, outbound).await?.0.blocks)
+        let outbound = turn::answer(&self.engine, Inbound::drafted(provider, draft, options)).await;
+        Ok(outbound.read(provider).await?.0.blocks)
     }
 }
 

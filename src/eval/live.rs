@@ -2,19 +2,21 @@
 
 use std::fmt;
 
-use futures_util::TryStreamExt;
 use http::StatusCode;
 use serde::Serialize;
 
 use super::cases::{Case, Suite};
+use super::evaluation::VERSION;
+use super::progress::progress;
+use super::rate::Rate;
 use super::transcript::Transcript;
-use super::{Rate, VERSION, progress};
 use crate::catalog::Catalog;
 use crate::conversation::Call;
 use crate::error::{Error, ErrorKind, Result};
+use crate::mode::Mode;
 use crate::provider::Provider;
 use crate::schema::Validator;
-use crate::turn::{Body, Engine, Inbound, Mode, Options, Outbound, Settings};
+use crate::turn::{self, Engine, Inbound, Options, Settings};
 use crate::usage::Record;
 use crate::wire::{Answer, Block};
 
@@ -99,22 +101,24 @@ impl Live {
         let (bar, mut routes) = (progress(self.calls().0), Vec::new());
         for &route in &self.routes {
             bar.set_message(route.to_string());
-            let chooser = settings.chooser.as_ref().map(|chooser| chooser.forgetful());
-            let (engine, mut counts) = (Engine::new(Settings { chooser, ..settings.clone() })?, Counts::default());
+            let mut settings = settings.clone();
+            settings.routing.chooser = settings.routing.chooser.map(|chooser| chooser.forgetful());
+            let (engine, mut counts) = (Engine::new(settings)?, Counts::default());
             let mode = Some(if route == Route::Direct { Mode::Off } else { Mode::PerTurn });
             for suite in &self.suites {
                 let blanks = Transcript::blanks(&self.provider, suite);
                 for case in Self::cases(suite) {
                     let options = Options { mode, by_note: route == Route::UseTool, ..Options::default() };
-                    let inbound = Inbound::new(&self.provider, &blanks[case.catalog].holding(&case.messages), options);
-                    let outbound = engine.answer(inbound).await;
+                    let inbound =
+                        Inbound::drafted(&self.provider, &blanks[case.catalog].holding(&case.messages), options);
+                    let outbound = turn::answer(&engine, inbound).await;
                     let is_locked_out = outbound.status == StatusCode::UNAUTHORIZED;
-                    match answer(&self.provider, outbound).await {
+                    match outbound.read(&self.provider).await {
                         Ok((answer, record)) => {
                             counts.add(case, &suite.catalogs[case.catalog], &answer, self.billed(&answer, record))
                         }
                         Err(error) if is_locked_out => {
-                            return Err(Error::new(error.kind(), format!("{error}; the key is TOOLSIEVE_API_KEY")));
+                            return Err(error.reworded(format!("{error}; the key is TOOLSIEVE_API_KEY")));
                         }
                         Err(error) => {
                             counts.failed += 1;
@@ -165,14 +169,6 @@ impl Counts {
             self.output_tokens += usage.output;
         }
     }
-}
-
-pub(super) async fn answer(provider: &Provider, outbound: Outbound) -> Result<(Answer, Record)> {
-    let body = match outbound.body {
-        Body::Whole(bytes) => bytes.to_vec(),
-        Body::Stream(chunks) => chunks.try_collect::<Vec<_>>().await?.concat(),
-    };
-    Ok((provider.read(outbound.status, &body)?, outbound.record))
 }
 
 impl fmt::Display for Route {

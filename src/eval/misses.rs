@@ -7,6 +7,7 @@ use super::score::Missed;
 use super::strategy::Runner;
 use crate::catalog::Tool;
 use crate::error::Result;
+use crate::routing::explain;
 use crate::select::{Reason, shared_terms};
 use crate::text::{head, is_chinese};
 
@@ -30,7 +31,7 @@ impl Runner<'_> {
         let mut misses = Vec::new();
         for (case, tools) in missed {
             let catalog = &suite.catalogs[case.catalog];
-            let selection = self.engine.explain(catalog, &case.messages).await?.selection;
+            let selection = explain(&self.engine.router, catalog, &case.messages).await?.selection;
             let leaders = selection
                 .picks
                 .iter()

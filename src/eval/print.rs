@@ -4,9 +4,9 @@ use std::fmt::{self, Display, Formatter};
 
 use comfy_table::{CellAlignment, Table, presets};
 
+use super::evaluation::{Report, SuiteReport};
 use super::live::{LiveReport, Outcome};
 use super::score::Score;
-use super::{Report, SuiteReport};
 
 fn table<const COLUMNS: usize>(header: [&str; COLUMNS], rows: impl Iterator<Item = [String; COLUMNS]>) -> String {
     let mut table = Table::new();

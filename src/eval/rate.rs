@@ -4,8 +4,6 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::rounded;
-
 const Z: f64 = 1.96;
 
 /// In percent.
@@ -49,4 +47,8 @@ impl fmt::Display for Rate {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{:.1}% ({:.0}-{:.0})", self.percent, self.low, self.high)
     }
+}
+
+pub(super) fn rounded(value: f64) -> f64 {
+    (value * 1000.0).round() / 1000.0
 }

@@ -7,12 +7,13 @@ use serde::Serialize;
 
 use super::bill::Bill;
 use super::cases::{Case, Suite};
+use super::rate::{Rate, rounded};
 use super::strategy::{Runner, Strategy};
 use super::transcript::Transcript;
-use super::{Rate, rounded};
 use crate::conversation::{Message, called};
 use crate::error::Result;
-use crate::turn::{Inbound, Mode, Options};
+use crate::mode::Mode;
+use crate::turn::{self, Inbound, Options};
 use crate::usage::Record;
 use crate::wire::Draft;
 
@@ -94,8 +95,19 @@ impl Runner<'_> {
 
     async fn preview(&self, draft: &Draft) -> Result<(Record, f64)> {
         let options = Options { mode: Some(Mode::PerTurn), ..Options::default() };
-        let (inbound, start) = (Inbound::new(&self.simulator.provider, draft, options), Instant::now());
-        let (_, record) = self.engine.preview(inbound).await?;
+        let (inbound, start) = (Inbound::drafted(&self.simulator.provider, draft, options), Instant::now());
+        let (_, record) = turn::preview(&self.engine, inbound).await?;
         Ok((record, 1000.0 * start.elapsed().as_secs_f64()))
+    }
+}
+
+pub(super) fn compare_bills(scores: &mut [Score]) {
+    let Some(direct) = scores.iter().find(|score| score.strategy == Strategy::AllTools).and_then(|score| score.bill)
+    else {
+        return;
+    };
+    for bill in scores.iter_mut().filter_map(|score| score.bill.as_mut()) {
+        *bill =
+            Bill { cached: rounded(bill.cached / direct.cached), uncached: rounded(bill.uncached / direct.uncached) };
     }
 }

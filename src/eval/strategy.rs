@@ -6,10 +6,9 @@ use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
 
-use super::Evaluation;
 use super::simulator::Simulator;
 use crate::error::Result;
-use crate::select::{Limits, Stages};
+use crate::select::Stages;
 use crate::store::Location;
 use crate::turn::{Engine, Settings};
 
@@ -24,40 +23,27 @@ pub(super) enum Strategy {
 }
 
 impl Strategy {
-    pub fn all(evaluation: &Evaluation) -> impl Iterator<Item = Self> {
-        let wanted = [
-            (Self::Toolsieve, true),
-            (Self::Taught, evaluation.learn),
-            (Self::AllTools, true),
-            (Self::Keywords, evaluation.baselines),
-            (Self::Bm25, evaluation.baselines),
-            (Self::Embeddings, evaluation.baselines && evaluation.settings.encoder.is_some()),
-        ];
-        wanted.into_iter().filter_map(|(strategy, is_wanted)| is_wanted.then_some(strategy))
-    }
-
     fn settings(self, ours: &Settings, scratch: &Path) -> Settings {
-        let only = |stages: Stages| Settings {
-            limits: Limits { stages, ..ours.limits },
-            encoder: ours.encoder.as_ref().filter(|_| stages.embeddings).map(|encoder| Arc::new(encoder.forgetful())),
-            chooser: None,
-            ..ours.clone()
-        };
+        let mut settings = ours.clone();
+        let routing = &mut settings.routing;
         let none = Stages { keywords: false, bm25: false, embeddings: false };
-        match self {
-            Self::Toolsieve => ours.clone(),
-            Self::Taught => Settings {
-                learn: true,
-                state: Location::Folder(scratch.to_owned()),
-                encoder: ours.encoder.as_ref().map(|encoder| Arc::new(encoder.forgetful())),
-                chooser: ours.chooser.as_ref().map(|chooser| chooser.forgetful()),
-                ..ours.clone()
-            },
-            Self::AllTools => only(none),
-            Self::Keywords => only(Stages { keywords: true, ..none }),
-            Self::Bm25 => only(Stages { bm25: true, ..none }),
-            Self::Embeddings => only(Stages { embeddings: true, ..none }),
+        routing.limits.stages = match self {
+            Self::Toolsieve => return settings,
+            Self::Taught => routing.limits.stages,
+            Self::AllTools => none,
+            Self::Keywords => Stages { keywords: true, ..none },
+            Self::Bm25 => Stages { bm25: true, ..none },
+            Self::Embeddings => Stages { embeddings: true, ..none },
+        };
+        // No strategy may gain from what another has left in a cache.
+        let encoder = routing.encoder.take().filter(|_| routing.limits.stages.embeddings);
+        routing.encoder = encoder.map(|encoder| Arc::new(encoder.forgetful()));
+        routing.chooser = routing.chooser.take().filter(|_| self == Self::Taught).map(|chooser| chooser.forgetful());
+        if self == Self::Taught {
+            routing.learn = true;
+            settings.state = Location::Folder(scratch.to_owned());
         }
+        settings
     }
 }
 

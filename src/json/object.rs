@@ -122,6 +122,13 @@ impl Object {
     }
 }
 
+impl Json {
+    /// The members of an object; none for any other value.
+    pub fn open(&self) -> Object {
+        Object::parse(self.0.clone()).unwrap_or_default()
+    }
+}
+
 fn spells(string: &Json, text: &str) -> bool {
     match string.0.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
         Some(inner) if inner.len() > text.len() && inner.contains('\\') => string.text() == text,

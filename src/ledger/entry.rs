@@ -6,6 +6,7 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 
 use crate::json::Json;
+use crate::untrimmed::Untrimmed;
 
 pub(super) const VERSION: u32 = 1;
 
@@ -20,7 +21,7 @@ pub(crate) struct Opening {
     pub agent: Option<String>,
     pub form: Form,
     /// Why no tool is dropped.
-    pub reason: Option<String>,
+    pub reason: Option<Untrimmed>,
     pub route: Route,
     /// The declared tools. Each round stands after those before it, which a cache may then still hold.
     pub rounds: Vec<Vec<String>>,
@@ -67,7 +68,7 @@ pub(crate) enum Reset {
 
 /// Enough of a section to tell whether it has changed, and to take it back.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Told {
+pub(crate) struct SectionMark {
     pub digest: String,
     pub head: String,
 }
@@ -78,7 +79,7 @@ pub(crate) struct Told {
 pub(crate) struct Given {
     pub tools: BTreeSet<String>,
     /// By name; `None` takes a section back.
-    pub sections: BTreeMap<String, Option<Told>>,
+    pub sections: BTreeMap<String, Option<SectionMark>>,
 }
 
 impl Given {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Given, Recall, Reset, Splice};
 use crate::conversation::Role;
 use crate::json::Json;
-use crate::wire::{Replay, Request};
+use crate::wire::{Format, Replay, Request};
 
 #[derive(Default)]
 pub(crate) struct History {
@@ -25,9 +25,9 @@ pub(crate) struct History {
 
 impl Recall {
     /// The history for a request with the opening of `epoch`. `reset` applies from its end.
-    pub fn history(&self, request: &Request, epoch: &str, reset: Option<Reset>) -> History {
-        let (format, view) = (request.format, &request.view);
-        let mut history = self.continuation(request, epoch, reset);
+    pub fn history(&self, format: &dyn Format, request: &Request, epoch: &str, reset: Option<Reset>) -> History {
+        let view = &request.view;
+        let mut history = self.continuation(format, request, epoch, reset);
         let resets =
             self.answers.iter().filter_map(|(anchor, entry)| Some((anchor.items.start, entry.as_ref()?.reset?)));
         let resets: Vec<_> = resets.chain(reset.map(|reset| (view.items.len(), reset))).collect();
@@ -97,13 +97,13 @@ impl Recall {
     }
 
     /// What a request that continues a stored answer owes the provider before its own items.
-    fn continuation(&self, request: &Request, epoch: &str, reset: Option<Reset>) -> History {
+    fn continuation(&self, format: &dyn Format, request: &Request, epoch: &str, reset: Option<Reset>) -> History {
         let Some((entry, stored)) = self.previous.as_ref().and_then(|entry| Some((entry, entry.stored.as_ref()?)))
         else {
             return History::default();
         };
         let mut items = entry.splice.results.clone();
-        items.retain(|item| reset.is_none() || request.format.read_item(item).role == Role::Tool);
+        items.retain(|item| reset.is_none() || format.read_item(item).role == Role::Tool);
         History {
             edited: !items.is_empty(),
             items,

@@ -3,8 +3,8 @@
 mod anchor;
 mod entry;
 mod history;
+mod recall;
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use blake3::Hash;
@@ -12,11 +12,11 @@ use bytes::Bytes;
 use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
 
-use anchor::{Anchor, Trail};
-pub(crate) use entry::{Entry, Form, Given, Opening, Reset, Route, Splice, Stored, Told};
+pub(crate) use entry::{Entry, Form, Given, Opening, Reset, Route, SectionMark, Splice, Stored};
 pub(crate) use history::History;
+pub(crate) use recall::Recall;
 
-use crate::conversation::{Message, Role};
+use crate::conversation::Message;
 use crate::store::Store;
 use crate::wire::View;
 
@@ -25,7 +25,7 @@ const MEMORY_BYTES: u64 = 12 << 20;
 const MEMORY_LIFETIME: std::time::Duration = std::time::Duration::from_secs(3600);
 
 pub(crate) struct Ledger {
-    store: Arc<Store>,
+    store: Option<Arc<Store>>,
     recent: Cache<Hash, Recent>,
 }
 
@@ -37,36 +37,10 @@ struct Recent {
     written: Option<Hash>,
 }
 
-/// What the ledger knows of one request's conversation.
-pub(crate) struct Recall {
-    answers: Vec<(Anchor, Option<Arc<Entry>>)>,
-    /// The entry of the stored answer that the request continues.
-    pub previous: Option<Arc<Entry>>,
-    /// As far as the end of the history, less an unfinished answer.
-    trail: Trail,
-    unfinished: Vec<Message>,
-}
-
-impl Recall {
-    /// The newest entry, and how many items precede its answer.
-    pub fn latest(&self) -> Option<(usize, &Arc<Entry>)> {
-        let found = self.answers.iter().rev().find_map(|(anchor, entry)| Some((anchor.items.start, entry.as_ref()?)));
-        found.or(self.previous.as_ref().map(|entry| (0, entry)))
-    }
-
-    /// Whether the client holds reasoning that is valid only with something that we added.
-    pub fn has_signed_splice(&self) -> bool {
-        self.answers.iter().any(|(_, entry)| entry.as_ref().is_some_and(|entry| entry.splice.signed))
-    }
-
-    /// An id that equal conversations share, for `purpose`.
-    pub fn id(&self, purpose: &str) -> String {
-        self.trail.key(purpose, self.trail.digest().as_bytes()).to_hex()[..24].to_owned()
-    }
-
-    /// A key for a fact about this tenant.
-    pub fn key(&self, kind: &str, value: &str) -> Hash {
-        self.trail.key(kind, value)
+/// One conversation's own ledger, which forgets nothing for as long as it lives.
+impl Default for Ledger {
+    fn default() -> Self {
+        Self { store: None, recent: Cache::builder().build() }
     }
 }
 
@@ -75,35 +49,24 @@ impl Ledger {
         // Parsed, an entry takes some three times its text.
         let weight = |_: &Hash, recent: &Recent| u32::try_from(3 * recent.bytes + 500).unwrap_or(u32::MAX);
         let cache = Cache::builder().max_capacity(MEMORY_BYTES).weigher(weight).eviction_policy(EvictionPolicy::lru());
-        Self { store, recent: cache.time_to_live(MEMORY_LIFETIME).build() }
+        Self { store: Some(store), recent: cache.time_to_live(MEMORY_LIFETIME).build() }
     }
 
     pub async fn recall(&self, owner: Hash, view: &View) -> Recall {
-        let finished = view.messages.iter().rposition(|message| message.role != Role::Assistant).map_or(0, |at| at + 1);
-        let unfinished = view.messages[finished..].to_vec();
-        let mut trail = Trail::new(owner, &format!("{}{}", view.previous.as_deref().unwrap_or_default(), view.system));
-        let mut anchors = trail.pass(&view.messages[..finished]);
-        let last = trail.clone().pass(&unfinished).pop();
-        anchors.extend(last.map(|anchor| Anchor { items: finished..view.messages.len(), ..anchor }));
-        // A server that repeats its ids must not get one splice twice.
-        let mut seen = HashSet::new();
-        anchors.iter_mut().rev().for_each(|anchor| anchor.keys.retain(|key| seen.insert(*key)));
-
-        let previous = view.previous.as_ref().map(|id| vec![trail.key("stored", id)]).unwrap_or_default();
-        let mut entries =
-            self.find(&anchors.iter().map(|anchor| &anchor.keys[..]).chain([&previous[..]]).collect::<Vec<_>>()).await;
-        Recall {
-            previous: entries.pop().flatten(),
-            answers: anchors.into_iter().zip(entries).collect(),
-            trail,
-            unfinished,
-        }
+        let mut recall = Recall::new(owner, view);
+        let previous = view.previous.as_ref().map(|id| vec![recall.key("stored", id)]).unwrap_or_default();
+        let lists: Vec<&[Hash]> =
+            recall.answers.iter().map(|(anchor, _)| &anchor.keys[..]).chain([&previous[..]]).collect();
+        let mut entries = self.find(&lists).await;
+        recall.previous = entries.pop().flatten();
+        recall.answers.iter_mut().zip(entries).for_each(|((_, slot), entry)| *slot = entry);
+        recall
     }
 
     /// Keeps `entry` for the answer that the client sees as `shown`, and may continue by `continuation`.
     pub async fn record(&self, recall: &Recall, shown: Vec<Message>, continuation: Option<&str>, mut entry: Entry) {
-        let anchor = recall.trail.clone().pass(&[recall.unfinished.clone(), shown].concat()).pop();
-        let mut keys: Vec<Hash> = continuation.map(|id| recall.trail.key("stored", id)).into_iter().collect();
+        let anchor = recall.next_anchor(shown);
+        let mut keys: Vec<Hash> = continuation.map(|id| recall.key("stored", id)).into_iter().collect();
         if let Some(anchor) = anchor {
             entry.fingerprint = anchor.fingerprint;
             keys.extend(&anchor.keys[..anchor.recorded]);
@@ -128,7 +91,10 @@ impl Ledger {
             entry.splice = serde_json::from_slice::<Entry>(&text).map(|copy| copy.splice).unwrap_or_default();
         }
         let is_there = keys.iter().all(|key| self.recent.get(key).is_some_and(|recent| recent.written == digest));
-        let is_written = is_there || self.store.attempt(self.store.put_entry(keys, text)).await.is_some();
+        let is_written = match &self.store {
+            Some(store) if !is_there => store.attempt(store.put_entry(keys, text)).await.is_some(),
+            _ => true,
+        };
         let recent = Recent { entry: Arc::new(entry), bytes, written: digest.filter(|_| is_written) };
         keys.iter().for_each(|key| self.recent.insert(*key, recent.clone()));
     }
@@ -148,7 +114,10 @@ impl Ledger {
             return found;
         }
         let keys: Vec<Hash> = missing.iter().map(|(_, key)| *key).collect();
-        let mut values = self.store.attempt(self.store.entries(&keys)).await.unwrap_or_default().into_iter();
+        let mut values = match &self.store {
+            Some(store) => store.attempt(store.entries(&keys)).await.unwrap_or_default().into_iter(),
+            None => Default::default(),
+        };
         for (at, key) in missing {
             let value = values.next().flatten();
             if found[at].is_none() {

@@ -114,7 +114,7 @@ async fn last_line(stderr: Option<ChildStderr>) -> String {
 }
 
 /// A server's URL often holds its key.
-fn describe(error: &dyn std::error::Error) -> String {
+fn describe(error: &(dyn std::error::Error + 'static)) -> String {
     static URL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"https?://[^\s)]+").expect("a valid pattern"));
     head(&URL.replace_all(&with_causes(error), "…"), 500).to_owned()
 }

@@ -5,35 +5,45 @@ use std::path::{Path, PathBuf};
 
 use globset::GlobBuilder;
 
-use super::connect::Server;
+use super::contents::{Agent, Server};
+use super::file::Reader;
 use super::mistakes::{Mistakes, Origin, hint, together};
-use super::{Agent, Entry, McpServer, Registry};
+use super::names::{MAX_NAME, RESERVED_TOOLS, is_name_letter};
+use super::{Entry, McpServer, Registry};
 use crate::assembly::PlanMode;
 use crate::catalog::{Catalog, Tool};
 use crate::error::Result;
-
-/// The longest name that every provider takes.
-pub(super) const MAX_NAME: usize = 64;
-pub(super) const RESERVED_TOOLS: [&str; 2] = ["need_tool", "use_tool"];
-
-pub(super) fn is_name_letter(letter: char) -> bool {
-    letter.is_ascii_alphanumeric() || "_-".contains(letter)
-}
 
 /// Declarations for a [`Registry`]. Nothing fails before [`build`](Self::build).
 #[derive(Default)]
 #[must_use]
 pub struct RegistryBuilder {
-    pub(super) registry: Registry,
-    pub(super) mistakes: Mistakes,
+    registry: Registry,
+    mistakes: Mistakes,
     /// Each file is read once, however often it is imported.
-    pub(super) files: HashSet<PathBuf>,
+    files: HashSet<PathBuf>,
+}
+
+impl Registry {
+    /// A registry that is put together in code, from files, or both.
+    pub fn builder() -> RegistryBuilder {
+        RegistryBuilder::default()
+    }
+
+    /// Reads a registry in TOML or JSON, or an `mcpServers` file. No server is started.
+    ///
+    /// # Errors
+    /// With every mistake that the file holds, each on a line that says where it is.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Self::builder().file(path).build()
+    }
 }
 
 impl RegistryBuilder {
     /// Adds all that a registry file or an `mcpServers` file declares.
     pub fn file(mut self, path: impl AsRef<Path>) -> Self {
-        self.read(path.as_ref(), &Origin::default());
+        let Self { registry, mistakes, files } = &mut self;
+        Reader { registry, mistakes, files }.read(path.as_ref(), &Origin::default());
         self
     }
 

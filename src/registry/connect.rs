@@ -5,34 +5,13 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 
-use super::builder::{MAX_NAME, RESERVED_TOOLS, is_name_letter};
+use super::contents::Names;
 use super::mistakes::{Mistakes, Origin, hint, together};
+use super::names::{RESERVED_TOOLS, legal};
 use super::{Entry, Invocation, McpServer, Registry};
 use crate::catalog::{Catalog, Tool};
 use crate::error::{Error, Result};
 use crate::mcp::Connection;
-
-#[derive(Clone)]
-pub(super) struct Server {
-    pub name: String,
-    pub origin: Origin,
-    /// `None` once it has been tried.
-    waiting: Option<McpServer>,
-    connection: Option<Arc<Connection>>,
-}
-
-impl Server {
-    pub fn new(name: String, server: McpServer, origin: Origin) -> Self {
-        Self { name, origin, waiting: Some(server), connection: None }
-    }
-}
-
-#[derive(Clone)]
-pub(super) struct Names {
-    pub here: String,
-    /// Before its server's name was put in front.
-    pub own: String,
-}
 
 /// A server's tool, and the name that it is to have here.
 struct Listed {
@@ -61,28 +40,14 @@ impl Registry {
         join_all(self.servers.iter().flat_map(|server| &server.connection).map(|connection| connection.close())).await;
     }
 
-    /// The names of its MCP servers.
-    pub(crate) fn servers(&self) -> impl Iterator<Item = &str> {
-        self.servers.iter().map(|server| server.name.as_str())
-    }
-
-    /// With its servers' tools, for a caller that will not run them: the servers are ended again. This blocks.
-    #[cfg(feature = "cli")]
-    pub(crate) fn listed(self) -> Result<Self> {
+    /// With its servers' tools, for a caller that will not run them: the servers are ended again.
+    pub(crate) async fn with_servers_listed(self) -> Result<Self> {
         if self.servers.is_empty() {
             return Ok(self);
         }
-        let failed = |cause: &dyn std::fmt::Display| Origin::default().error(format!("cannot list the tools: {cause}"));
-        let list = move || {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-            runtime.map_err(|error| failed(&error))?.block_on(async {
-                let registry = self.connect().await?;
-                registry.close().await;
-                Ok(registry)
-            })
-        };
-        // A thread of its own, because the caller may be inside a runtime.
-        std::thread::spawn(list).join().unwrap_or_else(|_| Err(failed(&"an internal error")))
+        let registry = self.connect().await?;
+        registry.close().await;
+        Ok(registry)
     }
 
     /// As [`Self::connect`], but it goes on without the servers that fail, and returns why they did.
@@ -181,9 +146,4 @@ fn tools_of(server: &str, connection: &Arc<Connection>, entries: &[Entry], mista
         listed.extend(names.into_iter().map(under));
     }
     listed
-}
-
-/// MCP allows names that providers do not.
-fn legal(name: &str) -> String {
-    name.chars().map(|letter| if is_name_letter(letter) { letter } else { '_' }).take(MAX_NAME).collect()
 }

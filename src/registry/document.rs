@@ -198,3 +198,9 @@ impl Node {
         }
     }
 }
+
+/// A relative path in a file starts from the file's folder.
+pub(super) fn beside(file: &Path, path: &str) -> std::path::PathBuf {
+    let at_home = path.strip_prefix("~/").and_then(|rest| Some(dirs::home_dir()?.join(rest)));
+    at_home.unwrap_or_else(|| file.with_file_name("").join(path))
+}

@@ -1,11 +1,13 @@
-//! Reads a registry file into a builder.
+//! Reads a registry file into a registry.
 
-use std::path::Path;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
-use super::document::{self, Node, Value, folded};
+use super::contents::Agent;
+use super::document::{self, Node, Value, beside, folded};
 use super::entry::Remote;
 use super::mistakes::{Mistakes, Origin};
-use super::{Agent, Entry, RegistryBuilder, servers, slot};
+use super::{Entry, Registry, servers, slot};
 use crate::assembly::PlanMode;
 use crate::catalog::Tool;
 use crate::error::ErrorKind;
@@ -17,14 +19,21 @@ const KEYS: [&str; 9] =
 const TOOL_KEYS: [&str; 10] =
     ["name", "description", "parameters", "summary", "keywords", "examples", "agent", "read_only", "handler", "prompt"];
 
-impl RegistryBuilder {
+pub(super) struct Reader<'a> {
+    pub registry: &'a mut Registry,
+    pub mistakes: &'a mut Mistakes,
+    /// Those that have been read.
+    pub files: &'a mut HashSet<PathBuf>,
+}
+
+impl Reader<'_> {
     /// `from` is where the file is imported.
-    pub(super) fn read(&mut self, path: &Path, from: &Origin) {
+    pub fn read(&mut self, path: &Path, from: &Origin) {
         if !self.files.insert(path.canonicalize().unwrap_or_else(|_| path.to_owned())) {
             return;
         }
         let text = read_file(path, ErrorKind::Registry).inspect_err(|error| self.mistakes.add(from, error));
-        let Some(root) = text.ok().and_then(|text| document::parse(path, &text, &mut self.mistakes)) else { return };
+        let Some(root) = text.ok().and_then(|text| document::parse(path, &text, self.mistakes)) else { return };
         let Self { registry, mistakes, .. } = self;
         let Value::Table(members) = &root.value else {
             return mistakes.add(&root.origin, "a registry is an object with `tools`, `agents` or `mcpServers`");
@@ -63,7 +72,7 @@ impl RegistryBuilder {
         }
         // Before the file's own entries and settings, which thereby outrank those that it imports.
         for item in import.map(Node::items).unwrap_or_default() {
-            if let Some(other) = item.text(&mut self.mistakes) {
+            if let Some(other) = item.text(self.mistakes) {
                 self.read(&beside(path, &other), &item.origin);
             }
         }
@@ -89,12 +98,6 @@ fn declares_tools(members: &[Node]) -> bool {
         Value::Table(entries) | Value::List(entries) => entries.iter().any(is_entry),
         _ => false,
     })
-}
-
-/// A relative path in a file starts from the file's folder.
-pub(super) fn beside(file: &Path, path: &str) -> std::path::PathBuf {
-    let at_home = path.strip_prefix("~/").and_then(|rest| Some(dirs::home_dir()?.join(rest)));
-    at_home.unwrap_or_else(|| file.with_file_name("").join(path))
 }
 
 fn model_of(node: &Node, file: &Path, mistakes: &mut Mistakes) -> Option<String> {

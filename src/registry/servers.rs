@@ -3,9 +3,8 @@
 use std::path::Path;
 
 use super::McpServer;
-use super::connect::Server;
-use super::document::{Node, Value, folded};
-use super::file::beside;
+use super::contents::Server;
+use super::document::{Node, Value, beside, folded};
 use super::mistakes::Mistakes;
 
 const KEYS: [&str; 14] = [

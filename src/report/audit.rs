@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 use std::sync::Arc;
 
-use http::{HeaderMap, Uri};
+use http::Uri;
 use serde::Serialize;
 
 use super::sheet::Column::{Code, Figure, Text};
@@ -15,10 +15,12 @@ use super::{VERSION, percent};
 use crate::catalog::Catalog;
 use crate::error::{Error, ErrorKind, Result};
 use crate::json::{Json, Object};
+use crate::mode::Mode;
 use crate::text::{head, tokens};
-use crate::turn::{Engine, Inbound, Mode, Options, Settings};
+use crate::turn::{self, Engine, Inbound, Options, Settings};
+use crate::untrimmed::Untrimmed;
 use crate::usage::{Listing, Record};
-use crate::wire::{Draft, Endpoint, FORMATS, Format, Shape};
+use crate::wire::{DEFAULT_FORMAT, Draft, FORMATS, Format, Shape};
 
 const ROWS: usize = 15;
 /// Tools alone say nothing of a request, so the mean of so many made-up ones stands in.
@@ -51,11 +53,11 @@ pub(crate) struct Audit {
 
 #[derive(Serialize)]
 struct Sent {
-    mode: &'static str,
+    mode: Mode,
     tools: usize,
     tokens: usize,
     saved_percent: f64,
-    reason: Option<String>,
+    reason: Option<Untrimmed>,
 }
 
 #[derive(Serialize)]
@@ -89,7 +91,7 @@ impl Subject {
 
     /// The tools as a client of Chat Completions would offer them.
     pub fn tools(catalog: Catalog) -> Self {
-        let mut blank = Draft::new(FORMATS[0], "model", None);
+        let mut blank = Draft::new(DEFAULT_FORMAT, "model", None);
         blank.offer(catalog.tools());
         let tools: Vec<_> = catalog.tools().collect();
         let body = |sample: usize| {
@@ -100,23 +102,16 @@ impl Subject {
             draft.body()
         };
         let bodies = (0..SAMPLES).map(body).collect();
-        Self { format: FORMATS[0], uri: blank.uri().clone(), bodies, catalog: Some(catalog) }
+        Self { format: DEFAULT_FORMAT, uri: blank.uri().clone(), bodies, catalog: Some(catalog) }
     }
 
     async fn preview(&self, engine: &Arc<Engine>, mode: Mode) -> Result<Vec<Record>> {
         let mut records = Vec::new();
         for body in &self.bodies {
-            let inbound = Inbound {
-                format: self.format,
-                endpoint: Endpoint::Generate,
-                base: "http://preview.invalid".parse()?,
-                uri: self.uri.clone(),
-                headers: HeaderMap::new(),
-                body: body.clone().into_bytes(),
-                options: Options { mode: Some(mode), ..Options::default() },
-                reservation: None,
-            };
-            records.push(engine.preview(inbound).await?.1);
+            let options = Options { mode: Some(mode), ..Options::default() };
+            let nowhere = "http://preview.invalid".parse()?;
+            let inbound = Inbound::new(self.format, nowhere, self.uri.clone(), body.clone().into_bytes(), options);
+            records.push(turn::preview(engine, inbound).await?.1);
         }
         Ok(records)
     }
@@ -131,11 +126,11 @@ impl Audit {
             let (before, tokens) = (mean(|record| record.tokens.before) as f64, mean(|record| record.tokens.after));
             let (tools, saved_percent) = (mean(|record| record.tools.after), percent(before - tokens as f64, before));
             first = records.into_iter().next().unwrap_or_default();
-            let reason = first.reason.clone().filter(|reason| reason != mode.name());
-            modes.push(Sent { mode: mode.name(), tools, tokens, saved_percent, reason });
+            let reason = first.reason.filter(|reason| *reason != Untrimmed::Lossless);
+            modes.push(Sent { mode, tools, tokens, saved_percent, reason });
         }
         let Some(toolset) = &first.toolset else {
-            let reason = first.reason.unwrap_or_default();
+            let reason = first.reason.unwrap_or(Untrimmed::Unreadable);
             return Err(Error::new(
                 ErrorKind::Tools,
                 format!("the gateway would pass this request untouched: {reason}"),
@@ -161,7 +156,7 @@ impl Audit {
             version: VERSION,
             format: subject.format.name(),
             tokens: toolset.tokens,
-            kept_entries: toolset.kept.0,
+            kept_entries: toolset.unmanaged.count,
             other_tokens: first.layout.as_ref().filter(|_| subject.catalog.is_none()).map(|layout| layout.rest),
             modes,
             servers: servers
@@ -191,7 +186,7 @@ impl Display for Audit {
                 number(*tools),
                 number(*tokens),
                 share(*saved_percent),
-                reason.clone().unwrap_or_default(),
+                reason.map(|reason| reason.to_string()).unwrap_or_default(),
             ]
         };
         let group = |Group { name, tools, tokens }: &Group| {

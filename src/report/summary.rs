@@ -40,14 +40,16 @@ impl Report {
         let records: Vec<&Record> = log.records.iter().filter(|record| record.asks_a_model()).collect();
         let bills: Vec<_> = records.iter().filter_map(|record| Some((*record, savings.bill(record)?))).collect();
         for (record, bill) in &bills {
-            models.entry(record.model.clone()).or_default().entry(record.mode.clone()).or_default().add(record, bill);
+            models
+                .entry(record.model.clone())
+                .or_default()
+                .entry(record.mode.to_string())
+                .or_default()
+                .add(record, bill);
         }
-        let count = |kind: fn(&Record) -> Option<&String>| {
+        let count = |kind: fn(&Record) -> Option<String>| {
             let mut counts = BTreeMap::new();
-            records
-                .iter()
-                .filter_map(|record| kind(record))
-                .for_each(|kind| *counts.entry(kind.clone()).or_default() += 1);
+            records.iter().filter_map(|record| kind(record)).for_each(|kind| *counts.entry(kind).or_default() += 1);
             counts
         };
         let billed: Vec<&Record> = bills.iter().map(|(record, _)| *record).collect();
@@ -62,8 +64,8 @@ impl Report {
             modes: savings.modes,
             models,
             timeline: Timeline::new(&bills),
-            untrimmed: count(|record| record.reason.as_ref()),
-            fallbacks: count(|record| record.fallback.as_ref()),
+            untrimmed: count(|record| record.reason.map(|reason| reason.to_string())),
+            fallbacks: count(|record| record.fallback.map(|fallback| fallback.to_string())),
             servers: tools::servers(&tools),
             never_called: tools.iter().filter(|tool| tool.calls == 0).map(|tool| tool.name.clone()).collect(),
             missed: tools::missed(&tools, &billed),

@@ -113,7 +113,7 @@ impl Savings {
         self.requests += 1;
         self.failed += u64::from(!record.succeeded());
         let bill = self.biller.bill(record)?;
-        self.modes.entry(record.mode.clone()).or_default().add(record, &bill);
+        self.modes.entry(record.mode.to_string()).or_default().add(record, &bill);
         Some(bill)
     }
 }

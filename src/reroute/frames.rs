@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use serde::de::IgnoredAny;
 use sse_core::{SseDecoder, SseEvent};
 
-use crate::wire::Framing;
+use crate::wire::{END_OF_STREAM, Framing};
 
 #[derive(Debug)]
 pub(crate) enum Broken {
@@ -64,7 +64,7 @@ impl Frames {
     /// Some servers end their last event with the stream instead of a blank line.
     pub fn finish(&mut self) -> Result<Vec<Frame>, Broken> {
         let mut last = self.push(b"\n\n")?;
-        last.retain(|frame| frame.data == "[DONE]" || serde_json::from_str::<IgnoredAny>(&frame.data).is_ok());
+        last.retain(|frame| frame.data == END_OF_STREAM || serde_json::from_str::<IgnoredAny>(&frame.data).is_ok());
         Ok(last)
     }
 }

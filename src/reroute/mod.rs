@@ -15,7 +15,7 @@ use sieve::Sieve;
 pub(crate) use sieve::{Gate, Sieved};
 
 use crate::json::Object;
-use crate::wire::{Answer, Block, Decoder, Encoder, Ending, Format, Framing, Piece, Request, Sink, Step};
+use crate::wire::{Answer, Block, Decoder, END_OF_STREAM, Encoder, Ending, Format, Framing, Piece, Sink, Step};
 
 /// Sorts the blocks of an answer that came whole.
 pub(crate) fn sieve_whole(format: &dyn Format, blocks: &[Block], gate: &dyn Gate) -> Sieved {
@@ -33,7 +33,7 @@ pub(crate) fn read_stream(format: &dyn Format, framing: Framing, stream: &[u8]) 
 
 /// `None` for a frame that is no JSON object.
 fn decode(decoder: &mut dyn Decoder, frame: &Frame) -> Option<Vec<Piece>> {
-    if frame.data.trim() == "[DONE]" {
+    if frame.data.trim() == END_OF_STREAM {
         decoder.done();
         return Some(Vec::new());
     }
@@ -57,8 +57,8 @@ pub(crate) struct Relay {
 }
 
 impl Relay {
-    pub fn new(request: &Request, framing: Framing, max_event: usize) -> Self {
-        let format = request.format;
+    /// `request` is the body as the client sent it.
+    pub fn new(format: &'static dyn Format, request: &Object, framing: Framing, max_event: usize) -> Self {
         Self {
             format,
             framing,
@@ -66,7 +66,7 @@ impl Relay {
             frames: Frames::new(framing, max_event),
             decoder: format.decoder(),
             sieve: Sieve::default(),
-            encoder: format.encoder(&request.body),
+            encoder: format.encoder(request),
             sink: Sink::new(framing),
             opening: Some(Vec::new()),
             failed: false,

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{MAX_DEPTH, edit_each};
+use super::walk::{MAX_DEPTH, edit_each};
 use crate::json::{Json, Object};
 use crate::text::head;
 

@@ -9,8 +9,9 @@ use crate::catalog::{Catalog, Tool};
 
 const K1: f32 = 1.2;
 const B: f32 = 0.75;
-/// Name, description, parameters.
-const FIELD_WEIGHTS: [f32; 3] = [2.0, 1.0, 1.0];
+const NAME_WEIGHT: f32 = 2.0;
+/// In the order of [`fields`].
+const FIELD_WEIGHTS: [f32; 3] = [NAME_WEIGHT, 1.0, 1.0];
 
 pub(super) struct Bm25 {
     ids: HashMap<String, usize>,

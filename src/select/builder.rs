@@ -1,44 +1,28 @@
-//! A selector's settings.
+//! How a selector is made.
 
 use std::sync::Arc;
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
-
-use super::Selector;
+use super::limits::{Limits, globs};
+use super::selector::Selector;
 use crate::catalog::Catalog;
 use crate::embed::{Embedder, Encoder, Model};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
 
-/// What the router draws on. Only the baselines of `eval` leave something out.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Stages {
-    pub keywords: bool,
-    pub bm25: bool,
-    pub embeddings: bool,
-}
-
-/// How much the router may pick, besides what must always be sent.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Limits {
-    pub max_tools: usize,
-    pub token_budget: Option<usize>,
-    pub stages: Stages,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self { max_tools: 15, token_budget: None, stages: Stages { keywords: true, bm25: true, embeddings: true } }
+impl Selector {
+    /// A selector with the English model, which is downloaded on first use. This blocks while it
+    /// embeds the tools that it has not seen before.
+    ///
+    /// # Errors
+    /// If the model cannot be downloaded or loaded.
+    pub fn new(catalog: Catalog) -> Result<Self> {
+        Self::builder(catalog).build()
     }
-}
 
-/// Patterns for names, whatever their case.
-pub(crate) fn globs(patterns: &[String]) -> Result<GlobSet> {
-    let invalid = |error| Error::new(ErrorKind::Setting, error);
-    let mut set = GlobSetBuilder::new();
-    for pattern in patterns {
-        set.add(GlobBuilder::new(pattern.trim()).case_insensitive(true).build().map_err(invalid)?);
+    /// A selector with other than the default settings.
+    pub fn builder(catalog: Catalog) -> SelectorBuilder {
+        let stage2 = Stage2::Model(Model::default());
+        SelectorBuilder { catalog, stage2, pins: Vec::new(), limits: Limits::default() }
     }
-    set.build().map_err(invalid)
 }
 
 enum Stage2 {
@@ -57,10 +41,6 @@ pub struct SelectorBuilder {
 }
 
 impl SelectorBuilder {
-    pub(super) fn new(catalog: Catalog) -> Self {
-        Self { catalog, stage2: Stage2::Model(Model::default()), pins: Vec::new(), limits: Limits::default() }
-    }
-
     /// Uses another model than the English one.
     pub fn model(self, model: Model) -> Self {
         Self { stage2: Stage2::Model(model), ..self }

@@ -4,15 +4,22 @@ use std::sync::LazyLock;
 
 use regex::RegexSet;
 
-use super::Reason;
+use super::scorer::Scorer;
+use super::scores::{Scores, Signal, descending, softmax, standardized};
+use super::selection::Reason;
+use super::terms::distinct_terms;
 
-pub(super) struct Cue {
+/// A cue lifts this many tools for each task, if their cosine with the task is high enough.
+const TOOLS_PER_TASK: usize = 2;
+const MIN_COSINE: f32 = 0.3;
+
+struct Cue {
     pattern: &'static str,
-    pub reason: Reason,
+    reason: Reason,
     /// What the tools that it calls for do.
-    pub tasks: &'static [&'static str],
+    tasks: &'static [&'static str],
     /// About how often the best tool for a task is then needed.
-    pub chance: f32,
+    chance: f32,
 }
 
 static CUES: [Cue; 3] = [
@@ -35,6 +42,26 @@ static CUES: [Cue; 3] = [
 static PATTERNS: LazyLock<RegexSet> =
     LazyLock::new(|| RegexSet::new(CUES.iter().map(|cue| cue.pattern)).expect("valid patterns"));
 
-pub(super) fn cues_in(text: &str) -> impl Iterator<Item = &'static Cue> {
-    PATTERNS.matches(text).into_iter().map(|at| &CUES[at])
+/// The chances that the cues in `request` give.
+pub(super) fn hints(scorer: Scorer, request: &str) -> Vec<Signal> {
+    let mut hints = Vec::new();
+    for cue in PATTERNS.matches(request).into_iter().map(|at| &CUES[at]) {
+        for task in cue.tasks {
+            hints.push(Signal { reason: cue.reason.clone(), scores: best_for(scorer, task) * cue.chance });
+        }
+    }
+    hints
+}
+
+/// The chances of the few tools that do `task`, if any does.
+fn best_for(scorer: Scorer, task: &str) -> Scores {
+    let lexical = scorer.lexical(&distinct_terms(task));
+    let cosines = scorer.semantic.and_then(|semantic| Some(semantic.vectors.dot(&semantic.embed(task)?.vector)));
+    let fits = |at: usize| cosines.as_ref().map_or(lexical[at] > 0.0, |cosines| cosines[at] > MIN_COSINE);
+    let chances = softmax((&lexical + cosines.clone().map_or_else(|| scorer.zeros(), standardized)) * 2.0);
+    let mut best = scorer.zeros();
+    for at in descending(&chances).into_iter().take(TOOLS_PER_TASK).filter(|at| fits(*at)) {
+        best[at] = chances[at];
+    }
+    best
 }

@@ -3,7 +3,7 @@
 use aho_corasick::AhoCorasick;
 use unicode_normalization::UnicodeNormalization;
 
-use super::Reason;
+use super::selection::Reason;
 use super::terms::terms;
 use crate::catalog::Catalog;
 use crate::text::{is_unspaced, words};

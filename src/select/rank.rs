@@ -4,44 +4,63 @@
 //! where that leaves the router unsure, and not in the middle of a tool loop, where it adds next to nothing.
 
 use super::addresses::in_words;
-use super::cues::cues_in;
-use super::gist::Gist;
-use super::scores::{Scores, descending, deviation, softmax, standardized};
-use super::semantic::{Semantic, UNREADABLE, warn_if_unreadable};
+use super::evidence::Evidence;
+use super::index::Index;
+use super::query::Query;
+use super::scorer::Scorer;
+use super::scores::{Scores, Signal, descending, softmax, standardized};
+use super::selection::Reason;
+use super::semantic::{UNREADABLE, warn_if_unreadable};
 use super::terms::distinct_terms;
-use super::{Evidence, Query, Reason, Selector};
+use super::word_vectors::Reading;
+use super::{context, cues, learned};
+use crate::embed::Embedding;
 use crate::learn::Experience;
 
 /// Below this chance a tool is not worth its tokens.
 pub(super) const FLOOR: f32 = 0.0002;
 /// Words settle a request when they leave less of the chance than this outside the leaders.
 const SETTLED: f32 = 0.12;
-/// Makes the softmax of the scores about the chance of being needed.
-const TEMPERATURE: f32 = 1.5;
-/// The weights of BM25 and of the words' vectors beside the transformer, and the temperature of all three.
-const BESIDE_THE_MODEL: (f32, f32, f32) = (0.8, 0.4, 1.8);
-/// The same in mid-loop, where the request's meaning mostly points to steps that are done.
-const IN_MID_LOOP: (f32, f32, f32) = (1.3, 0.2, 1.8);
-/// There, the weight of a transformer that has no vectors for words.
-const MODEL_IN_MID_LOOP: f32 = 0.4;
-/// A cue lifts this many tools for each task, if their cosine with it is this high.
-const CUED: (usize, f32) = (2, 0.3);
+/// Tools that resemble the leaders tend to be needed with them.
+const LIKE_THE_LEADERS: f32 = 0.25;
+
+#[derive(Clone, Copy)]
+struct Weights {
+    bm25: f32,
+    word_vectors: f32,
+    transformer: f32,
+    /// Makes the softmax of the scores about the chance of being needed.
+    temperature: f32,
+}
+
+/// Before the transformer has run, or with a transformer that has no vectors for words.
+const TWO_SIGNALS: Weights = Weights { bm25: 1.0, word_vectors: 1.0, transformer: 1.0, temperature: 1.5 };
+const THREE_SIGNALS: Weights = Weights { bm25: 0.8, word_vectors: 0.4, transformer: 1.0, temperature: 1.8 };
+/// In mid-loop the request's meaning mostly points to steps that are done.
+const MID_LOOP: Weights = Weights { bm25: 1.3, word_vectors: 0.2, transformer: 0.4, temperature: 1.8 };
 
 pub(super) struct Ranker<'a> {
-    pub selector: &'a Selector,
-    pub gist: Option<&'a Gist>,
-    pub semantic: Option<&'a Semantic>,
+    scorer: Scorer<'a>,
     experience: Option<&'a Experience>,
     /// Tools that no rule has picked or forbidden.
     open: &'a [bool],
 }
 
-/// Scores or chances, under the reason that they stand for.
-type Signal = (Reason, Scores);
+/// What a query says of each tool, short of running the transformer.
+struct Findings {
+    terms: Vec<String>,
+    lexical: Scores,
+    reading: Option<Reading>,
+    context: Scores,
+    /// Chances that tools have whatever their scores.
+    hints: Vec<Signal>,
+}
 
 pub(super) struct Ranking {
     pub chances: Scores,
     pub order: Vec<usize>,
+    scores: Scores,
+    temperature: f32,
     terms: Vec<String>,
     signals: Vec<Signal>,
     /// Tools that owe their chance to something other than their score.
@@ -53,130 +72,142 @@ impl Ranking {
         tools.iter().map(|at| self.chances[*at]).sum()
     }
 
-    pub fn reason(&self, selector: &Selector, tool: usize) -> Reason {
-        let in_favour = self.signals.iter().filter(|(_, scores)| scores[tool] > 0.0);
-        let strongest = in_favour.max_by(|a, b| a.1[tool].total_cmp(&b.1[tool])).map(|(reason, _)| reason.clone());
-        match self.lifted[tool].clone().or(strongest) {
-            Some(Reason::Words(_)) => Reason::Words(selector.bm25.shared(&self.terms, tool)),
-            reason => reason.unwrap_or(Reason::Guess),
+    pub fn reason(&self, index: &Index, tool: usize) -> Reason {
+        let in_favour = self.signals.iter().filter(|signal| signal.scores[tool] > 0.0);
+        let strongest = in_favour.max_by(|a, b| a.scores[tool].total_cmp(&b.scores[tool]));
+        match self.lifted[tool].as_ref().or(strongest.map(|signal| &signal.reason)) {
+            Some(Reason::Words(_)) => Reason::Words(index.bm25.shared(&self.terms, tool)),
+            Some(reason) => reason.clone(),
+            None => Reason::Guess,
         }
+    }
+
+    /// Gives each open tool the chance that its score or a hint gives it, whichever is more.
+    fn settle(&mut self, open: &[bool], hints: &[Signal]) {
+        let if_open = |(score, open): (&f32, &bool)| if *open { score / self.temperature } else { f32::MIN };
+        self.chances = softmax(self.scores.iter().zip(open).map(if_open).collect());
+        self.lifted = vec![None; open.len()];
+        for hint in hints {
+            for at in (0..open.len()).filter(|at| open[*at]) {
+                if hint.scores[at] > self.chances[at] {
+                    self.chances[at] = hint.scores[at];
+                    self.lifted[at] = Some(hint.reason.clone());
+                }
+            }
+        }
+        self.order = descending(&self.chances);
     }
 }
 
 impl<'a> Ranker<'a> {
-    pub fn new(selector: &'a Selector, evidence: Evidence<'a>, open: &'a [bool]) -> Self {
-        let semantic = selector.semantic().filter(|_| evidence.embeddings);
-        Self { selector, gist: selector.gist.as_ref(), semantic, experience: evidence.experience, open }
+    pub fn new(index: &'a Index, evidence: Evidence<'a>, open: &'a [bool]) -> Self {
+        Self { scorer: Scorer::new(index, evidence.embeddings), experience: evidence.experience, open }
     }
 
     pub fn rank(&self, query: &Query) -> Ranking {
-        let (request, in_loop) = (in_words(&query.request), query.progress.is_some());
-        let (terms, max_tools) = (distinct_terms(&request), self.selector.limits.max_tools);
-        let (lexical, context, mut hints) = (self.lexical(&terms), self.context(query, terms.len()), self.hints(query));
-        let signals = |lexical: Scores, meaning: Scores| {
-            vec![(Reason::Words(Vec::new()), lexical), (Reason::Context, context.clone()), (Reason::Meaning, meaning)]
-        };
-        let reading = self.gist.map(|gist| gist.read(&request, &self.selector.bm25));
-        let gist = reading.as_ref().map_or_else(|| self.zeros(), |reading| &reading.whole + &reading.votes);
-        let readable = reading.as_ref().map_or(1.0, |reading| reading.readable);
+        let request = in_words(&query.request);
+        let findings = self.findings(query, &request);
+        let in_loop = query.progress.is_some();
+        let has_word_vectors = findings.reading.is_some();
+        let mut ranking = self.fuse(&findings, None, if in_loop { MID_LOOP } else { TWO_SIGNALS });
+
+        let readable = findings.reading.as_ref().map_or(1.0, |reading| reading.readable);
         warn_if_unreadable(readable);
-
-        let (words, vectors, mut temperature) = if in_loop { IN_MID_LOOP } else { (1.0, 1.0, TEMPERATURE) };
-        let mut signals_in_use = signals(&lexical * words, &gist * vectors);
-        let mut scores = self.fused(&signals_in_use);
-        let mut ranking = self.ranking(&scores, temperature, &hints);
-        let is_sure = reading.is_some() && (in_loop || self.can_stop_at(&ranking, query, &lexical));
+        let words_suffice = has_word_vectors && (in_loop || self.can_stop_at(&ranking, query, &findings));
         // What is learned is in the transformer's terms, and it can liken texts that it cannot quite read.
-        let is_needed = readable >= UNREADABLE && !is_sure || self.experience.is_some();
-        let semantic = self.semantic.filter(|_| is_needed && !query.request.is_empty());
+        let needs_transformer = readable >= UNREADABLE && !words_suffice || self.experience.is_some();
+        let semantic = self.scorer.semantic.filter(|_| needs_transformer && !query.request.is_empty());
         let embedding = semantic.and_then(|semantic| semantic.embed(&request));
-        if let Some((semantic, embedding)) = semantic.zip(embedding.as_ref()).filter(|_| !in_loop || !is_sure) {
-            let (words, vectors, warmer) = if reading.is_some() { BESIDE_THE_MODEL } else { (words, 0.0, temperature) };
-            let meaning = gist * vectors + semantic.scores(embedding) * if in_loop { MODEL_IN_MID_LOOP } else { 1.0 };
-            (signals_in_use, temperature) = (signals(lexical * words, meaning), warmer);
-            scores = self.fused(&signals_in_use);
-            ranking = self.ranking(&scores, temperature, &hints);
-        }
 
-        if let Some(experience) = self.experience {
-            // Whatever traffic taught, the better two thirds of the untaught picks stay.
-            let likely = ranking.order.iter().copied().filter(|at| ranking.chances[*at] >= FLOOR);
-            let safe: Vec<usize> = likely.take((2 * max_tools).div_ceil(3)).collect();
-            let bonus = experience.bonus(self.semantic.zip(embedding.as_deref()), reading.as_ref());
-            hints.push((Reason::Learned, experience.company(&ranking.chances, query.called.first())));
-            let mut taught = self.ranking(&(scores + &bonus), temperature, &hints);
-            safe.iter().for_each(|at| taught.chances[*at] = taught.chances[*at].max(FLOOR));
-            taught.order.sort_by_key(|at| !safe.contains(at));
-            signals_in_use.push((Reason::Learned, bonus));
-            ranking = taught;
+        let weights = match (in_loop, has_word_vectors) {
+            (false, true) => Some(THREE_SIGNALS),
+            (false, false) => Some(TWO_SIGNALS),
+            (true, false) => Some(MID_LOOP),
+            (true, true) => None,
+        };
+        if let (Some(semantic), Some(embedding), Some(weights)) = (semantic, &embedding, weights) {
+            ranking = self.fuse(&findings, Some(semantic.scores(embedding)), weights);
         }
-        Ranking { terms, signals: signals_in_use, ..ranking }
+        if let Some(experience) = self.experience {
+            self.apply_lessons(&mut ranking, experience, query, findings, embedding.as_deref());
+        }
+        ranking
+    }
+
+    fn findings(&self, query: &Query, request: &str) -> Findings {
+        let terms = distinct_terms(request);
+        Findings {
+            lexical: self.scorer.lexical(&terms),
+            reading: self.scorer.read(request),
+            context: context::scores(self.scorer, query, terms.len()),
+            hints: cues::hints(self.scorer, &query.request),
+            terms,
+        }
+    }
+
+    fn fuse(&self, findings: &Findings, by_transformer: Option<Scores>, weights: Weights) -> Ranking {
+        let mut meaning = self.scorer.zeros();
+        if let Some(reading) = &findings.reading {
+            meaning.scaled_add(weights.word_vectors, &(&reading.whole + &reading.votes));
+        }
+        if let Some(scores) = by_transformer {
+            meaning.scaled_add(weights.transformer, &scores);
+        }
+        let signals = vec![
+            Signal { reason: Reason::Words(Vec::new()), scores: &findings.lexical * weights.bm25 },
+            Signal { reason: Reason::Context, scores: findings.context.clone() },
+            Signal { reason: Reason::Meaning, scores: meaning },
+        ];
+        let mut scores = signals.iter().fold(self.scorer.zeros(), |sum, signal| sum + &signal.scores);
+        if let Some(bm25) = self.scorer.bm25 {
+            let leaders = softmax(&scores / 2.0);
+            scores.scaled_add(LIKE_THE_LEADERS, &standardized(bm25.likeness(&leaders)));
+        }
+        let mut ranking = Ranking {
+            scores,
+            signals,
+            temperature: weights.temperature,
+            terms: findings.terms.clone(),
+            chances: Scores::zeros(0),
+            order: Vec::new(),
+            lifted: Vec::new(),
+        };
+        ranking.settle(self.open, &findings.hints);
+        ranking
     }
 
     /// Words are good at finding the likely tools, and worse at ordering them. So they settle only a first
     /// message, which gets all its picks: later in a conversation, only the leaders are added.
-    fn can_stop_at(&self, ranking: &Ranking, query: &Query, lexical: &Scores) -> bool {
-        let (leaders, rest) = ranking.order.split_at(self.selector.limits.max_tools.min(self.open.len().div_ceil(8)));
+    fn can_stop_at(&self, ranking: &Ranking, query: &Query, findings: &Findings) -> bool {
+        let leaders = self.scorer.index.limits.max_tools.min(self.open.len().div_ceil(8));
+        let (leaders, rest) = ranking.order.split_at(leaders);
         query.earlier.is_empty()
-            && leaders.first().is_some_and(|first| lexical[*first] > 0.0)
+            && leaders.first().is_some_and(|first| findings.lexical[*first] > 0.0)
             && ranking.chance_of(rest) < SETTLED
     }
 
-    fn fused(&self, signals: &[Signal]) -> Scores {
-        let mut scores = signals.iter().fold(self.zeros(), |sum, (_, signal)| sum + signal);
-        if self.selector.limits.stages.bm25 {
-            // Tools that resemble the leaders tend to be needed with them.
-            scores += &(standardized(self.selector.bm25.likeness(&softmax(&scores / 2.0))) * 0.25);
+    /// Whatever traffic taught, the better two thirds of the untaught picks stay.
+    fn apply_lessons(
+        &self,
+        ranking: &mut Ranking,
+        experience: &Experience,
+        query: &Query,
+        findings: Findings,
+        embedding: Option<&Embedding>,
+    ) {
+        let likely = ranking.order.iter().copied().filter(|at| ranking.chances[*at] >= FLOOR);
+        let safe: Vec<usize> = likely.take((2 * self.scorer.index.limits.max_tools).div_ceil(3)).collect();
+        let bonus = learned::bonus(experience, self.scorer.semantic.zip(embedding), findings.reading.as_ref());
+        let company = learned::company(experience, &ranking.chances, query.called.first().copied());
+        let mut hints = findings.hints;
+        hints.push(Signal { reason: Reason::Learned, scores: company });
+
+        ranking.scores += &bonus;
+        ranking.signals.push(Signal { reason: Reason::Learned, scores: bonus });
+        ranking.settle(self.open, &hints);
+        for at in &safe {
+            ranking.chances[*at] = ranking.chances[*at].max(FLOOR);
         }
-        scores
-    }
-
-    /// Each tool has the chance that its score or a hint gives it, whichever is more.
-    fn ranking(&self, scores: &Scores, temperature: f32, hints: &[Signal]) -> Ranking {
-        let (mut chances, mut lifted) = (self.chances(scores, temperature), vec![None; scores.len()]);
-        for (reason, hinted) in hints {
-            for at in 0..chances.len() {
-                if self.open[at] && hinted[at] > chances[at] {
-                    (chances[at], lifted[at]) = (hinted[at], Some(reason.clone()));
-                }
-            }
-        }
-        Ranking { order: descending(&chances), chances, lifted, terms: Vec::new(), signals: Vec::new() }
-    }
-
-    pub fn zeros(&self) -> Scores {
-        Scores::zeros(self.open.len())
-    }
-
-    fn chances(&self, scores: &Scores, temperature: f32) -> Scores {
-        let if_open = |(score, open): (&f32, &bool)| if *open { score / temperature } else { f32::MIN };
-        softmax(scores.iter().zip(self.open).map(if_open).collect())
-    }
-
-    /// The floor under the deviation keeps one stray word from looking like strong evidence.
-    pub fn lexical(&self, terms: &[String]) -> Scores {
-        if !self.selector.limits.stages.bm25 {
-            return self.zeros();
-        }
-        let scores = self.selector.bm25.scores(terms);
-        let scale = deviation(&scores).max((scores.len() as f32 + 1.0).ln() / 2.0);
-        scores / scale
-    }
-
-    fn hints(&self, query: &Query) -> Vec<Signal> {
-        cues_in(&query.request)
-            .flat_map(|cue| cue.tasks.iter().map(|task| (cue.reason.clone(), self.best_for(task) * cue.chance)))
-            .collect()
-    }
-
-    /// The chances of the few tools that do `task`, if any does.
-    fn best_for(&self, task: &str) -> Scores {
-        let lexical = self.lexical(&distinct_terms(task));
-        let cosines = self.semantic.and_then(|semantic| Some(semantic.vectors.dot(&semantic.embed(task)?.vector)));
-        let fits = |at: usize| cosines.as_ref().map_or(lexical[at] > 0.0, |cosines| cosines[at] > CUED.1);
-        let chances = softmax((&lexical + cosines.clone().map_or_else(|| self.zeros(), standardized)) * 2.0);
-        let mut best = self.zeros();
-        descending(&chances).into_iter().take(CUED.0).filter(|at| fits(*at)).for_each(|at| best[at] = chances[at]);
-        best
+        ranking.order.sort_by_key(|at| !safe.contains(at));
     }
 }

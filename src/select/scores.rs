@@ -2,7 +2,15 @@
 
 use ndarray::{Array1, Array2};
 
+use super::selection::Reason;
+
 pub(super) type Scores = Array1<f32>;
+
+/// Scores or chances, under the reason that they stand for.
+pub(super) struct Signal {
+    pub reason: Reason,
+    pub scores: Scores,
+}
 
 /// In standard deviations over the catalog, so that weights hold for any catalog.
 pub(super) fn standardized(values: Scores) -> Scores {

@@ -41,6 +41,11 @@ pub enum Reason {
 
 #[cfg(feature = "turn")]
 impl Reason {
+    /// Whether a rule sends the tool whatever the request says, so that the pick tells nothing of its subject.
+    pub(crate) fn is_unasked(&self) -> bool {
+        matches!(self, Self::Pinned | Self::Structural | Self::Called)
+    }
+
     /// One word, which tells nothing of the request.
     pub(crate) fn kind(&self) -> &'static str {
         match self {

@@ -7,12 +7,10 @@ use ndarray::{Array1, Array2, Axis};
 use super::scores::{Scores, standardized, votes};
 use super::terms::parameter_text;
 use crate::catalog::{Catalog, Tool};
-use crate::embed::{Embedding, Encoder};
+use crate::embed::{EMBEDDED_BYTES, Embedding, Encoder};
 use crate::error::{Error, ErrorKind, Result};
-use crate::text::{ends, head, words};
+use crate::text::{head, words};
 
-/// About as much English as the model reads.
-const EMBEDDED_BYTES: usize = 640;
 const NAME_WEIGHT: f32 = 0.5;
 /// How decidedly each token of a request votes for its nearest tool.
 const VOTE_SHARPNESS: f32 = 30.0;
@@ -35,13 +33,6 @@ fn texts(tool: &Tool) -> Vec<(f32, String)> {
     let examples = &tool.hints.examples;
     texts.extend(examples.iter().map(|example| (2.0 / (examples.len() as f32 + 1.0), example.clone())));
     texts
-}
-
-impl Encoder {
-    /// A message as the router embeds it.
-    pub(crate) fn request(&self, text: &str) -> Result<Arc<Embedding>> {
-        self.message(&ends(text, EMBEDDED_BYTES))
-    }
 }
 
 impl Semantic {

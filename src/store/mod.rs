@@ -2,6 +2,7 @@
 //!
 //! A store that is down, slow, full or corrupt costs a warning, and never a request.
 
+mod bounds;
 mod redis;
 mod sqlite;
 
@@ -16,6 +17,8 @@ use std::time::{Duration, Instant};
 use blake3::Hash;
 use bytes::Bytes;
 
+pub(crate) use bounds::Bounds;
+
 use crate::error::{Error, ErrorKind, Result};
 
 /// How long a request waits for the store.
@@ -23,7 +26,6 @@ const PATIENCE: Duration = Duration::from_secs(1);
 /// How long a store that kept a request waiting is left alone.
 const REST: Duration = Duration::from_secs(2);
 const BETWEEN_WARNINGS: Duration = Duration::from_secs(30);
-const LESSON_LIFETIME: Duration = Duration::from_secs(90 * 24 * 3600);
 
 #[derive(Clone, Default, PartialEq, Eq)]
 pub(crate) enum Location {
@@ -60,20 +62,6 @@ impl fmt::Display for Location {
     }
 }
 
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Bounds {
-    /// Of the embedded store. Redis has its own `maxmemory`.
-    pub bytes: u64,
-    /// Of an entry, since it was last read from the store or written.
-    pub age: Duration,
-}
-
-impl Default for Bounds {
-    fn default() -> Self {
-        Self { bytes: 512 << 20, age: Duration::from_secs(30 * 24 * 3600) }
-    }
-}
-
 enum Backend {
     Memory,
     Sqlite(sqlite::Sqlite),
@@ -97,8 +85,8 @@ macro_rules! on_backend {
     ($store:expr, $method:ident($($argument:expr),*)) => {
         match &$store.backend {
             Backend::Memory => Ok(Default::default()),
-            Backend::Sqlite(backend) => backend.$method($($argument),*).await.map_err(|error| $store.error(&error)),
-            Backend::Redis(backend) => backend.$method($($argument),*).await.map_err(|error| $store.error(&error)),
+            Backend::Sqlite(backend) => backend.$method($($argument),*).await.map_err(|error| $store.error(error)),
+            Backend::Redis(backend) => backend.$method($($argument),*).await.map_err(|error| $store.error(error)),
         }
     };
 }
@@ -109,7 +97,8 @@ impl Store {
         let backend = match location {
             Location::Memory => Backend::Memory,
             Location::Folder(folder) => Backend::Sqlite(
-                sqlite::Sqlite::new(folder.clone(), bounds).map_err(|error| Error::new(ErrorKind::Store, error))?,
+                sqlite::Sqlite::new(folder.clone(), bounds)
+                    .map_err(|error| Error::caused(ErrorKind::Store, "cannot start the state store", error))?,
             ),
             Location::Redis(url) => Backend::Redis(Box::new(redis::Redis::new(url, bounds).map_err(|error| {
                 Error::new(
@@ -156,7 +145,7 @@ impl Store {
             Ok(Err(error)) => error,
             Err(_) => {
                 health().stalled = Some(Instant::now());
-                self.error(&format_args!("no answer within {PATIENCE:?}"))
+                self.error(format!("no answer within {PATIENCE:?}"))
             }
         };
         self.failures.fetch_add(1, Ordering::Relaxed);
@@ -168,8 +157,12 @@ impl Store {
         None
     }
 
-    fn error(&self, cause: &dyn fmt::Display) -> Error {
-        Error::new(ErrorKind::Store, format!("the state store at {} failed: {cause}", self.location))
+    pub fn failures(&self) -> u64 {
+        self.failures.load(Ordering::Relaxed)
+    }
+
+    fn error(&self, cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
+        Error::caused(ErrorKind::Store, format!("the state store at {} failed", self.location), cause)
     }
 }
 
@@ -187,9 +180,5 @@ impl Store {
 
     pub async fn forget_lessons(&self, owner: &str) -> Result<()> {
         on_backend!(self, forget_lessons(owner))
-    }
-
-    pub fn failures(&self) -> u64 {
-        self.failures.load(Ordering::Relaxed)
     }
 }

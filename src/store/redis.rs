@@ -6,7 +6,7 @@ use redis::aio::{ConnectionManager, ConnectionManagerConfig};
 use redis::{Client, FromRedisValue, Pipeline, RedisResult, pipe};
 use tokio::sync::OnceCell;
 
-use super::{Bounds, LESSON_LIFETIME};
+use super::bounds::{Bounds, LESSON_LIFETIME};
 
 const ENTRIES: &str = "toolsieve:1:entry:";
 const LESSONS: &str = "toolsieve:1:lessons:";

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, TransactionBehavior, params};
 use tokio::sync::oneshot;
 
-use super::{Bounds, LESSON_LIFETIME};
+use super::bounds::{Bounds, LESSON_LIFETIME};
 
 const FILE: &str = "state.sqlite3";
 const VERSION: u32 = 1;

@@ -48,8 +48,14 @@ impl Base {
         url
     }
 
-    /// Whether the address itself holds a password or a key.
+    /// With any credential.
     #[cfg(feature = "cli")]
+    pub fn url(&self) -> &str {
+        self.0.as_str()
+    }
+
+    /// Whether the address itself holds a password or a key.
+    #[cfg(feature = "gateway")]
     pub fn has_credential(&self) -> bool {
         !self.0.username().is_empty() || self.0.query_pairs().any(|(name, _)| name.contains("key"))
     }

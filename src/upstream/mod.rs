@@ -7,13 +7,14 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::{ACCEPT_ENCODING, CONNECTION, CONTENT_ENCODING, CONTENT_LENGTH, EXPECT, HOST};
-use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
+use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use reqwest::{Client, Response, Url};
 
 pub(crate) use base::Base;
 pub(crate) use encoding::{Undecoded, decompress};
 
 use crate::error::{Error, ErrorKind, Result, with_causes};
+use crate::fault::Fault;
 
 const HOP_BY_HOP: [&str; 9] = [
     "connection",
@@ -38,53 +39,6 @@ pub(crate) struct Timeouts {
 impl Default for Timeouts {
     fn default() -> Self {
         Self { connect: Duration::from_secs(10), idle: Duration::from_secs(600), total: Duration::from_secs(3600) }
-    }
-}
-
-/// An error of our own, with the status that the client is to get.
-#[derive(Debug, Clone)]
-pub(crate) struct Fault {
-    pub status: StatusCode,
-    pub message: String,
-    /// What a caller of the library is told that it concerns.
-    pub kind: ErrorKind,
-}
-
-impl Fault {
-    pub fn new(status: StatusCode, message: impl std::fmt::Display) -> Self {
-        Self { status, message: format!("toolsieve: {message}"), kind: ErrorKind::Provider }
-    }
-
-    pub fn body_too_large(limit: usize) -> Self {
-        Self::new(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            format_args!("the request is over the limit of {limit} bytes (--max-body)"),
-        )
-    }
-
-    pub fn bad_gateway(message: impl std::fmt::Display) -> Self {
-        Self::new(StatusCode::BAD_GATEWAY, message)
-    }
-}
-
-impl From<reqwest::Error> for Fault {
-    fn from(error: reqwest::Error) -> Self {
-        let status = if error.is_timeout() { StatusCode::GATEWAY_TIMEOUT } else { StatusCode::BAD_GATEWAY };
-        Self::new(status, format_args!("the call to the provider failed: {}", with_causes(&error.without_url())))
-    }
-}
-
-impl From<Error> for Fault {
-    fn from(error: Error) -> Self {
-        let is_clients = error.kind() == ErrorKind::Setting;
-        let status = if is_clients { StatusCode::BAD_REQUEST } else { StatusCode::INTERNAL_SERVER_ERROR };
-        Self { kind: error.kind(), ..Self::new(status, error) }
-    }
-}
-
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Self {
-        Self::new(fault.kind, fault.message.trim_start_matches("toolsieve: "))
     }
 }
 
@@ -114,7 +68,10 @@ impl Upstream {
         let client = |builder: reqwest::ClientBuilder, gzip: bool| {
             let builder = builder.redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
             let builder = builder.connect_timeout(timeouts.connect).read_timeout(timeouts.idle).timeout(timeouts.total);
-            builder.gzip(gzip).build().map_err(|error| Error::new(ErrorKind::Provider, with_causes(&error)))
+            builder
+                .gzip(gzip)
+                .build()
+                .map_err(|error| Error::new(ErrorKind::Provider, with_causes(&error)).with_cause(error))
         };
         let clients = |gzip| -> Result<Clients> {
             Ok(Clients {
@@ -150,7 +107,7 @@ pub(crate) async fn read_body(mut response: Response, limit: usize) -> Result<By
     while let Some(chunk) = response.chunk().await? {
         body.extend_from_slice(&chunk);
         if body.len() > limit {
-            return Err(too_large(limit));
+            return Err(Fault::AnswerTooLarge { limit });
         }
     }
     Ok(body.into())
@@ -164,10 +121,6 @@ pub(crate) async fn peek(response: &mut Response, limit: usize) -> String {
     let text = decompress(copy.headers(), copy.body(), limit).unwrap_or_default();
     *response = copy.into();
     String::from_utf8_lossy(&text).into_owned()
-}
-
-pub(crate) fn too_large(limit: usize) -> Fault {
-    Fault::bad_gateway(format_args!("the provider's answer is over the limit of {limit} bytes (--max-held)"))
 }
 
 /// Without the headers that concern one connection only.

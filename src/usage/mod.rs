@@ -2,22 +2,22 @@
 //!
 //! The log is a folder of JSON Lines files. Each gateway writes files of its own, so none waits for another.
 
-#[cfg(feature = "cli")]
+#[cfg(feature = "gateway")]
 mod credentials;
-#[cfg(feature = "cli")]
+#[cfg(feature = "gateway")]
 mod files;
-#[cfg(feature = "cli")]
+#[cfg(feature = "gateway")]
 mod listing;
 #[cfg(feature = "cli")]
 mod reader;
 mod record;
-#[cfg(feature = "cli")]
+#[cfg(feature = "gateway")]
 mod writer;
 
-#[cfg(feature = "cli")]
+#[cfg(feature = "gateway")]
 pub(crate) use listing::{Listed, Listing};
 #[cfg(feature = "cli")]
 pub(crate) use reader::Log;
-pub(crate) use record::{Change, Layout, Picked, Record};
-#[cfg(feature = "cli")]
+pub(crate) use record::{Change, Fallback, Layout, Picked, Record};
+#[cfg(feature = "gateway")]
 pub(crate) use writer::Writer;

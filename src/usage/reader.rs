@@ -24,8 +24,9 @@ pub(crate) struct Log {
 impl Log {
     /// Reads one file, or all those of a log's folder, and keeps the requests from `since` on.
     pub fn read_since(path: &Path, since: Timestamp) -> Result<Self> {
-        let unreadable =
-            |path: &Path, error| Error::new(ErrorKind::Store, format!("cannot read {}: {error}", path.display()));
+        let unreadable = |path: &Path, error: std::io::Error| {
+            Error::caused(ErrorKind::Store, format!("cannot read {}", path.display()), error)
+        };
         let mut log = Self::default();
         if path.is_dir() {
             let files = files::list(path).map_err(|error| unreadable(path, error))?;

@@ -2,12 +2,16 @@
 //!
 //! This is a stored format: add fields with defaults, and rename none.
 
+use std::fmt;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::fault::Fault;
 use crate::json::Json;
+use crate::mode::Mode;
+use crate::untrimmed::Untrimmed;
 use crate::wire::{Toolset, Usage};
 
 /// The version of the usage log's lines.
@@ -21,12 +25,12 @@ pub(crate) struct Record {
     pub time: Timestamp,
     pub format: String,
     pub model: String,
-    pub mode: String,
+    pub mode: Mode,
     pub status: u16,
     pub milliseconds: f64,
     /// Why no tool was dropped.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason: Option<String>,
+    pub reason: Option<Untrimmed>,
     /// The client's tools, and those that the model was shown. In shadow mode: would have been.
     pub tools: Change,
     /// The tokens of the client's tools, and of all that we sent in their place, notes included.
@@ -44,9 +48,9 @@ pub(crate) struct Record {
     pub missed: Vec<String>,
     pub reroutes: u32,
     pub repairs: u32,
-    /// The class of the 400 that we recovered from.
+    /// How we recovered from a refusal.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub fallback: Option<String>,
+    pub fallback: Option<Fallback>,
     /// What the provider reported for each call, hidden ones first.
     pub usage: Vec<Usage>,
     /// What the LLM that chose the tools was paid, and its model.
@@ -71,7 +75,7 @@ pub(crate) struct Record {
     pub toolset: Option<Arc<Toolset>>,
     /// Our own error, where the answer is one.
     #[serde(skip)]
-    pub fault: Option<crate::error::Error>,
+    pub fault: Option<Fault>,
 }
 
 impl Record {
@@ -79,13 +83,19 @@ impl Record {
         let (id, format, status) = (id.to_owned(), format.to_owned(), status.as_u16());
         Self { version: VERSION, time: Timestamp::now(), id, format, status, ..Self::default() }
     }
+
+    /// The request is answered with an error of ours.
+    pub fn refused(&mut self, fault: &Fault) {
+        self.status = fault.status().as_u16();
+        self.error = Some(fault.message());
+        self.fault = Some(fault.clone());
+    }
 }
 
-#[cfg(feature = "cli")]
 impl Record {
     /// Not a count of tokens, or a request to some other path.
     pub fn asks_a_model(&self) -> bool {
-        crate::wire::FORMATS.iter().any(|format| format.name() == self.format)
+        crate::wire::format_named(&self.format).is_some()
     }
 
     pub fn succeeded(&self) -> bool {
@@ -93,7 +103,7 @@ impl Record {
     }
 
     pub fn is_shadow(&self) -> bool {
-        self.mode == "shadow"
+        self.mode == Mode::Shadow
     }
 
     /// The sum of all its calls.
@@ -108,10 +118,34 @@ impl Record {
     }
 }
 
+/// What is sent after the provider has refused our request.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Fallback {
+    /// A new opening, without the format's own way of adding tools.
+    NativeRoute,
+    /// A new opening, without the reasoning that was signed before it.
+    Signatures,
+    /// The client's own request.
+    Original,
+}
+
+impl fmt::Display for Fallback {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Change {
     pub before: usize,
     pub after: usize,
+}
+
+impl Change {
+    pub fn none(count: usize) -> Self {
+        Self { before: count, after: count }
+    }
 }
 
 /// A request as a provider's cache sees it. Tokens are our own estimates.

@@ -11,6 +11,7 @@ use crate::json::Json;
 
 #[derive(Clone)]
 pub(crate) struct Draft {
+    format: &'static dyn Format,
     blank: Arc<Request>,
     uri: Uri,
     pub system: String,
@@ -21,12 +22,19 @@ pub(crate) struct Draft {
 impl Draft {
     pub fn new(format: &'static dyn Format, model: &str, max_tokens: Option<u64>) -> Self {
         let (path, body) = format.blank(model, max_tokens);
-        let blank = Arc::new(Request { format, body, view: Arc::default(), toolset: Arc::default() });
-        Self { blank, uri: path.parse().unwrap_or_default(), system: String::new(), items: Vec::new(), tools: None }
+        let blank = Arc::new(Request { body, ..Request::default() });
+        Self {
+            format,
+            blank,
+            uri: path.parse().unwrap_or_default(),
+            system: String::new(),
+            items: Vec::new(),
+            tools: None,
+        }
     }
 
     pub fn offer<'a>(&mut self, tools: impl IntoIterator<Item = &'a Tool>) {
-        let format = self.blank.format;
+        let format = self.format;
         let entries: Vec<Json> = tools.into_iter().map(|tool| format.declare(tool)).collect();
         self.tools = (!entries.is_empty()).then(|| format.tool_list(entries));
     }
@@ -37,11 +45,11 @@ impl Draft {
 
     /// An earlier answer of which only the text is kept.
     pub fn assistant(&mut self, text: &str) {
-        self.items.push(self.blank.format.assistant_text(text));
+        self.items.push(self.format.assistant_text(text));
     }
 
     pub fn answer(&mut self, blocks: &[Block]) {
-        self.items.extend(self.blank.format.said(&self.blank, blocks));
+        self.items.extend(self.format.said(&self.blank, blocks));
     }
 
     pub fn results(&mut self, results: impl IntoIterator<Item = (Call, String)>) {
@@ -50,7 +58,7 @@ impl Draft {
     }
 
     pub fn reply(&mut self, replies: &[Reply]) {
-        self.items.extend(self.blank.format.replies(&self.blank, replies));
+        self.items.extend(self.format.replies(&self.blank, replies));
     }
 
     /// Whether the two are for one model in one format, so that the items of one may go into the other.
@@ -65,7 +73,7 @@ impl Draft {
     pub fn body(&self) -> Json {
         let system = Some(self.system.clone()).filter(|system| !system.is_empty());
         let body =
-            self.blank.format.write(&self.blank, Patch { system, items: Some(self.items.clone()), ..Patch::default() });
+            self.format.write(&self.blank, Patch { system, items: Some(self.items.clone()), ..Patch::default() });
         self.tools.as_ref().map_or_else(|| body.clone(), |tools| body.open().with("tools", tools).into())
     }
 }

@@ -22,7 +22,7 @@ impl ToolsFile {
     pub fn parse(text: &str) -> Result<Self> {
         let invalid = |message: String| Error::new(ErrorKind::Tools, message);
         let document = Json::parse(text.trim_start_matches('\u{feff}'))
-            .map_err(|error| invalid(format!("not valid JSON: {error}")))?;
+            .map_err(|error| Error::caused(ErrorKind::Tools, "not valid JSON", error))?;
         let mut lists = Vec::new();
         edit_lists(&document, 0, &mut |list| {
             lists.push(list.clone());
@@ -39,8 +39,8 @@ impl ToolsFile {
 
     pub fn load(path: &Path) -> Result<Self> {
         let file = Self::parse(&read_file(path, ErrorKind::Tools)?)
-            .map_err(|error| Error::new(error.kind(), format!("{}: {error}", path.display())))?;
-        if let (others @ 1.., _) = file.toolset.kept {
+            .map_err(|error| error.reworded(format!("{}: {error}", path.display())))?;
+        if let others @ 1.. = file.toolset.unmanaged.count {
             let (path, all) = (path.display(), others + file.toolset.catalog.len());
             tracing::warn!(
                 "{path}: {others} of {all} entries are no plain functions by their `type`, and are passed over"

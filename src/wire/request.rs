@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use bytestring::ByteString;
 
-use super::{Format, Framing, Toolset};
+use super::{Framing, Toolset};
 use crate::conversation::{Call, Image, Message};
 use crate::json::{Json, Object};
+use crate::untrimmed::Untrimmed;
 
 /// What a format reads from a request body.
 #[derive(Default)]
@@ -16,6 +17,8 @@ pub(crate) struct View {
     pub framing: Option<Framing>,
     /// The lists that make up the catalog.
     pub tool_lists: Vec<Json>,
+    /// A list of functions in an older shape, which we leave alone.
+    pub legacy_tools: Option<Json>,
     /// Instructions that stand outside the history.
     pub system: ByteString,
     pub items: Vec<Json>,
@@ -38,30 +41,28 @@ pub(crate) struct View {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Obstacle {
     /// We could not ask again; schemas may still be simplified.
-    NoRetry(&'static str),
+    NoRetry(Untrimmed),
     /// The request is not ours to edit.
-    HandsOff(&'static str),
+    HandsOff(Untrimmed),
 }
 
-#[derive(Clone)]
+impl Obstacle {
+    pub fn reason(self) -> Untrimmed {
+        let (Self::NoRetry(reason) | Self::HandsOff(reason)) = self;
+        reason
+    }
+}
+
+/// A request's body. `known` may give the list of tools with which a text starts, which is then not scanned.
+pub(crate) fn parse_body(text: ByteString, known: impl Fn(&str) -> Option<Json>) -> Option<Object> {
+    Object::parse_knowing(text, |key, rest| (key.as_str() == "\"tools\"").then(|| known(rest)).flatten())
+}
+
+#[derive(Clone, Default)]
 pub(crate) struct Request {
-    pub format: &'static dyn Format,
     pub body: Object,
     pub view: Arc<View>,
     pub toolset: Arc<Toolset>,
-}
-
-impl Request {
-    /// The body with `patch` applied. Providers refuse an empty list of tools, and a choice among none.
-    pub fn patched(&self, patch: Patch) -> Json {
-        let toolless = patch.tool_lists.as_ref().is_some_and(|lists| lists.iter().all(Vec::is_empty));
-        let body = self.format.write(self, patch);
-        if toolless {
-            self.format.tool_keys().iter().fold(body.open(), |body, key| body.without(key)).into()
-        } else {
-            body
-        }
-    }
 }
 
 /// `None` and empty leave the client's own in place.
@@ -73,6 +74,12 @@ pub(crate) struct Patch {
     pub system: Option<String>,
     pub items: Option<Vec<Json>>,
     pub previous: Option<String>,
+}
+
+impl Patch {
+    pub fn is_empty(&self) -> bool {
+        self.tool_lists.is_none() && self.system.is_none() && self.items.is_none() && self.previous.is_none()
+    }
 }
 
 /// What we tell the model: the result of one of its calls, or else a note.

@@ -1,9 +1,14 @@
 //! A streamed answer as pieces that the core can forward, hold or drop without knowing their format.
 
 use bytes::Bytes;
+use http::HeaderMap;
+use http::header::CONTENT_TYPE;
 
 use super::{Answer, Block, Ending};
 use crate::json::{Json, Object};
+
+/// What some streams send after their last event. It is no JSON.
+pub(crate) const END_OF_STREAM: &str = "[DONE]";
 
 /// How a stream separates its events.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -11,6 +16,25 @@ pub(crate) enum Framing {
     Sse,
     /// One JSON array that arrives by degrees.
     Array,
+}
+
+impl Framing {
+    /// How an answer with these headers and this body was streamed; `None` if it came whole.
+    pub fn of(headers: &HeaderMap, body: &[u8]) -> Option<Self> {
+        if has_content_type(headers, "text/event-stream") {
+            return Some(Self::Sse);
+        }
+        body.trim_ascii_start().starts_with(b"[").then_some(Self::Array)
+    }
+
+    /// Whether an answer with these headers may be such a stream. A server can ignore the wish for one.
+    pub fn fits(self, headers: &HeaderMap) -> bool {
+        self == Self::Array || !has_content_type(headers, "application/json")
+    }
+}
+
+fn has_content_type(headers: &HeaderMap, kind: &str) -> bool {
+    headers.get(CONTENT_TYPE).is_some_and(|value| value.as_bytes().starts_with(kind.as_bytes()))
 }
 
 /// What a piece means to the client. A `usize` is the block's place in [`Answer::blocks`].

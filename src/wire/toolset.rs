@@ -49,7 +49,7 @@ enum Slot {
         position: usize,
         marker: Option<Json>,
     },
-    Kept(Json),
+    Unmanaged(Json),
     Group {
         shell: Object,
         key: &'static str,
@@ -57,6 +57,15 @@ enum Slot {
     },
     /// Where our own tools go.
     Helpers,
+}
+
+/// The entries that are no plain functions, and always stay.
+#[derive(Default)]
+pub(crate) struct Unmanaged {
+    pub count: usize,
+    pub tokens: usize,
+    /// Of those that have one.
+    pub names: Vec<String>,
 }
 
 #[derive(Default)]
@@ -68,10 +77,7 @@ pub(crate) struct Toolset {
     /// Of the simplified tools, wherever the client put its cache markers.
     pub digest: [u8; 32],
     pub tokens: usize,
-    /// How many entries are not plain functions, and their tokens.
-    pub kept: (usize, usize),
-    /// The names that those entries have.
-    pub kept_names: Vec<String>,
+    pub unmanaged: Unmanaged,
     lists: Vec<Vec<Slot>>,
 }
 
@@ -99,8 +105,7 @@ impl Toolset {
             descriptions,
             tools: Vec::new(),
             entries: Vec::new(),
-            kept: (0, 0),
-            kept_names: Vec::new(),
+            unmanaged: Unmanaged::default(),
             has_helpers: false,
         };
         let lists = sources.iter().map(|list| reader.read(list, None)).collect();
@@ -113,11 +118,15 @@ impl Toolset {
             entries: reader.entries,
             digest: digest.finalize().into(),
             tokens: sources.iter().map(|list| text::tokens(list.compact().as_str())).sum(),
-            kept: reader.kept,
-            kept_names: reader.kept_names,
+            unmanaged: reader.unmanaged,
             sources,
             lists,
         })
+    }
+
+    /// Of these tools, simplified.
+    pub fn lean_tokens(&self, tools: impl IntoIterator<Item = usize>) -> usize {
+        tools.into_iter().map(|tool| self.entries[tool].lean_tokens).sum()
     }
 
     /// Every entry, simplified, with its marker where it was.
@@ -156,8 +165,8 @@ impl Toolset {
                         None => (round, lean.clone()),
                     });
                 }
-                Slot::Kept(entry) if keep != Keep::Nothing => out.push((0, entry.clone())),
-                Slot::Kept(_) => {}
+                Slot::Unmanaged(entry) if keep != Keep::Nothing => out.push((0, entry.clone())),
+                Slot::Unmanaged(_) => {}
                 Slot::Helpers => out.extend(declaration.helpers.iter().map(|helper| (0, helper.clone()))),
                 Slot::Group { shell, key, slots } => {
                     let inner = self.render(slots, declaration, keep);
@@ -194,7 +203,7 @@ fn move_markers(slots: &[Slot], list: &mut [Json]) {
     let mut markers: Vec<Json> = (slots.iter())
         .filter_map(|slot| match slot {
             Slot::Tool { marker, .. } => marker.clone(),
-            Slot::Kept(entry) => entry.open().remove(MARKER),
+            Slot::Unmanaged(entry) => entry.open().remove(MARKER),
             _ => None,
         })
         .collect();
@@ -214,8 +223,7 @@ struct Reader<'a> {
     descriptions: &'a BTreeMap<String, String>,
     tools: Vec<Tool>,
     entries: Vec<Entry>,
-    kept: (usize, usize),
-    kept_names: Vec<String>,
+    unmanaged: Unmanaged,
     has_helpers: bool,
 }
 
@@ -247,12 +255,13 @@ impl Reader<'_> {
             }
             _ => {}
         }
-        self.kept = (self.kept.0 + 1, self.kept.1 + text::tokens(original.compact().as_str()));
+        self.unmanaged.count += 1;
+        self.unmanaged.tokens += text::tokens(original.compact().as_str());
         let name = entry.get("name").cloned().or_else(|| entry.open(&entry.text("type")).get("name").cloned());
-        self.kept_names.extend(
+        self.unmanaged.names.extend(
             name.map(|name| namespace.map_or_else(|| name.text().into(), |outer| format!("{outer}.{}", name.text()))),
         );
-        Slot::Kept(original.clone())
+        Slot::Unmanaged(original.clone())
     }
 
     fn function(

@@ -16,6 +16,7 @@ mod suites {
     mod append_only;
     mod bill;
     mod chooser;
+    mod embedded;
     mod eval;
     mod faults;
     mod gemini;
@@ -37,6 +38,7 @@ mod suites {
     mod selection;
     mod signatures;
     mod soak;
+    mod stored;
     mod streaming;
     mod strictness;
 }

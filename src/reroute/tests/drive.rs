@@ -3,7 +3,7 @@
 use crate::catalog::{Catalog, Tool};
 use crate::json::Object;
 use crate::reroute::{Gate, Relay};
-use crate::wire::{Block, Ending, Format, Framing, Request};
+use crate::wire::{Block, Ending, Format, Framing};
 
 /// Lets calls to `shown` pass, and reads markers.
 struct Trimmed(Catalog);
@@ -26,8 +26,8 @@ impl Gate for Trimmed {
 /// `None` where an attempt is broken.
 pub fn drive(format: &'static dyn Format, framing: Framing, attempts: &[&[&[u8]]]) -> Option<(Vec<u8>, Vec<String>)> {
     let gate = Trimmed(Catalog::new([Tool::new("shown", ""), Tool::new("get_map", "")]).ok()?);
-    let request = Request { format, body: Object::default(), view: Default::default(), toolset: Default::default() };
-    let (mut relay, mut shown, mut wishes) = (Relay::new(&request, framing, 1 << 20), Vec::new(), Vec::new());
+    let (mut relay, mut shown, mut wishes) =
+        (Relay::new(format, &Object::default(), framing, 1 << 20), Vec::new(), Vec::new());
     for (number, chunks) in attempts.iter().enumerate() {
         chunks.iter().try_for_each(|chunk| relay.push(chunk, &gate)).ok()?;
         let answer = relay.end_attempt(&gate)?;

@@ -1,23 +1,49 @@
 //! Reads and writes the messages of a request.
 
-use super::{is_thinking, mentions, read_call};
+use super::Anthropic;
+use super::content::{block, blocks, is_thinking, mentions, read_call};
 use crate::conversation::{Image, Message, Role};
 use crate::json::{Json, Object, object};
+use crate::wire::format::History;
 use crate::wire::openai::read_content;
-use crate::wire::{Replay, Reply, Request};
+use crate::wire::{Block, Replay, Reply, Request};
 
-/// A content as blocks, whether it is a list or a string.
-pub(super) fn blocks(content: Option<&Json>) -> Vec<Object> {
-    match content {
-        Some(text) if text.is_string() && !text.text().trim().is_empty() => {
-            vec![object! {"type": "text", "text": text}]
-        }
-        Some(list) => list.items().iter().map(Json::open).collect(),
-        None => Vec::new(),
+impl History for Anthropic {
+    fn read_item(&self, item: &Json) -> Message {
+        read(&item.open())
+    }
+
+    fn new_call(&self, id: &str, name: &str, arguments: &Json) -> Block {
+        block(object! {"type": "tool_use", "id": format!("toolu_{id}"), "name": name, "input": arguments})
+    }
+
+    fn said(&self, _: &Request, blocks: &[Block]) -> Vec<Json> {
+        // The provider writes blank text blocks, but refuses to read them.
+        let content: Vec<&Object> = blocks
+            .iter()
+            .filter(|block| block.text().is_none_or(|text| !text.trim().is_empty()))
+            .map(|block| &block.raw)
+            .collect();
+        if content.is_empty() { Vec::new() } else { vec![object! {"role": "assistant", "content": content}.into()] }
+    }
+
+    fn replies(&self, request: &Request, replies: &[Reply]) -> Vec<Json> {
+        replies_as_items(request, replies)
+    }
+
+    fn replay(&self, replay: Replay) -> Vec<Json> {
+        replayed(&replay)
+    }
+
+    fn without_reasoning(&self, item: &Json) -> Option<Json> {
+        let item = item.open();
+        let mut content = blocks(item.get("content"));
+        content.retain(|block| !is_thinking(block));
+        (!content.is_empty()).then(|| item.with("content", content).into())
     }
 }
 
-pub(super) fn read(item: &Object) -> Message {
+fn read(item: &Object) -> Message {
     let mut message = Message::empty(match &*item.text("role") {
         "assistant" => Role::Assistant,
         "system" => Role::System,
@@ -75,7 +101,7 @@ fn image(image: &Image) -> Object {
     object! {"type": "image", "source": source}
 }
 
-pub(super) fn replies(request: &Request, replies: &[Reply]) -> Vec<Json> {
+fn replies_as_items(request: &Request, replies: &[Reply]) -> Vec<Json> {
     let (mut results, mut notes) = (Vec::new(), Vec::new());
     for reply in replies {
         let text = object! {"type": "text", "text": &reply.text};
@@ -97,7 +123,7 @@ pub(super) fn replies(request: &Request, replies: &[Reply]) -> Vec<Json> {
 }
 
 /// Keeps the client's cache markers on the answer, and all results in one message.
-pub(super) fn replay(replay: &Replay) -> Vec<Json> {
+fn replayed(replay: &Replay) -> Vec<Json> {
     let content = |items: &[Json]| items.iter().flat_map(|item| blocks(item.open().get("content"))).collect::<Vec<_>>();
     let mut items = replay.answer.to_vec();
     let mut markers: Vec<Json> =

@@ -2,10 +2,23 @@
 
 use std::collections::BTreeMap;
 
-use super::{block, with_stop_reason};
+use super::Anthropic;
+use super::answer::with_stop_reason;
+use super::content::block;
 use crate::json::{Json, Object, object};
+use crate::wire::format::Streams;
 use crate::wire::stream::Numbering;
 use crate::wire::{Answer, Block, Decoder, Encoder, Ending, Kind, Piece, Sink, Step};
+
+impl Streams for Anthropic {
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<MessageDecoder>::default()
+    }
+
+    fn encoder(&self, _: &Object) -> Box<dyn Encoder> {
+        Box::<MessageEncoder>::default()
+    }
+}
 
 struct Partial {
     index: Option<u64>,
@@ -16,7 +29,7 @@ struct Partial {
 }
 
 #[derive(Default)]
-pub(super) struct MessageDecoder {
+struct MessageDecoder {
     blocks: Vec<Partial>,
     usage: Object,
     envelope: Vec<Object>,
@@ -116,7 +129,7 @@ impl Partial {
 }
 
 #[derive(Default)]
-pub(super) struct MessageEncoder {
+struct MessageEncoder {
     numbering: Numbering,
     started: bool,
 }

@@ -1,9 +1,49 @@
 //! An assistant's message as blocks, and back.
 
-use super::REASONING;
+use super::Chat;
 use crate::conversation::Call;
 use crate::json::{Json, Object, object};
-use crate::wire::{Answer, Block, Ending, Kind};
+use crate::wire::answer::UsageKeys;
+use crate::wire::format::Answers;
+use crate::wire::{Answer, Block, Ending, Kind, Request};
+
+/// Where compatible servers put a model's reasoning.
+pub(super) const REASONING: [&str; 4] = ["reasoning_content", "reasoning", "reasoning_details", "thinking_blocks"];
+
+impl Answers for Chat {
+    fn read_answer(&self, body: Object) -> Option<Answer> {
+        read(body)
+    }
+
+    fn is_cut(&self, body: &Object) -> bool {
+        body.objects("choices").iter().any(|choice| choice.is("finish_reason", "length"))
+    }
+
+    fn write_answer(&self, _: &Request, ending: &Ending) -> Json {
+        write(ending)
+    }
+
+    fn usage_keys(&self) -> &'static UsageKeys {
+        &UsageKeys {
+            input: &["prompt_tokens"],
+            cached: &["prompt_tokens_details.cached_tokens", "prompt_cache_hit_tokens"],
+            omits_zero: false,
+            written: "prompt_tokens_details.cache_write_tokens",
+            output: &["completion_tokens"],
+            output_details: &["completion_tokens_details.reasoning_tokens"],
+            total: "total_tokens",
+        }
+    }
+
+    fn text_block(&self, _: Option<&Block>, text: &str) -> Block {
+        Block { kind: Kind::Text(text.to_owned()), raw: Object::default() }
+    }
+
+    fn call_block(&self, like: &Block, _: Option<&str>, name: &str, arguments: &Json) -> Block {
+        let function = like.raw.open("function").with("name", name).with("arguments", arguments.as_str());
+        call_block(like.raw.clone().with("function", function))
+    }
+}
 
 pub(super) fn read_call(call: &Object) -> Option<Call> {
     let function = call.get("function")?.open();
@@ -40,7 +80,7 @@ pub(super) fn set_text(delta: &mut Object, text: &str) {
     }
 }
 
-pub(super) fn read(body: Object) -> Option<Answer> {
+fn read(body: Object) -> Option<Answer> {
     let [choice] = &body.objects("choices")[..] else { return None };
     let message = choice.get("message")?.open();
     let mut reasoning = message.clone();
@@ -82,7 +122,7 @@ pub(super) fn fill(mut message: Object, blocks: &[Block]) -> Object {
     if calls.is_empty() { message.without("tool_calls") } else { message.with("tool_calls", calls) }
 }
 
-pub(super) fn write(ending: &Ending) -> Json {
+fn write(ending: &Ending) -> Json {
     let body = ending.last.envelope.first().cloned().unwrap_or_default();
     let choice = body.objects("choices").pop().unwrap_or_default();
     let message = fill(choice.open("message"), ending.shown);

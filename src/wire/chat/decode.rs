@@ -1,6 +1,6 @@
 //! Chat chunks as pieces. A chunk that mixes text, reasoning and calls is split into one for each.
 
-use super::{REASONING, answer};
+use super::answer::{self, REASONING};
 use crate::conversation::Call;
 use crate::json::{Json, Object, object};
 use crate::wire::{Answer, Block, Decoder, Kind, Piece, Step};

@@ -3,7 +3,7 @@
 use super::answer;
 use crate::json::{Json, Object, object};
 use crate::wire::stream::Numbering;
-use crate::wire::{Block, Encoder, Ending, Kind, Piece, Sink, Step};
+use crate::wire::{Block, END_OF_STREAM, Encoder, Ending, Kind, Piece, Sink, Step};
 
 #[derive(Default)]
 pub(super) struct ChatEncoder {
@@ -63,7 +63,7 @@ impl Encoder for ChatEncoder {
             }
             self.send(chunk, sink);
         }
-        sink.raw("", "[DONE]");
+        sink.raw("", END_OF_STREAM);
     }
 
     fn fail(&mut self, error: Object, sink: &mut Sink) {

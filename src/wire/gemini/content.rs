@@ -1,6 +1,6 @@
 //! Reads and writes contents and their parts.
 
-use super::{either, spelling};
+use super::keys::{either, spelling};
 use crate::conversation::{Call, Image, Message, Role};
 use crate::json::{Json, Object, object};
 use crate::wire::{Block, Kind, Replay, Reply};

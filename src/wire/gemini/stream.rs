@@ -1,53 +1,23 @@
 //! Chunks as pieces, one for each part, and pieces as one stream with one finish.
 
-use super::content;
-use crate::json::{Json, Object, object};
+use super::answer::{answer, candidate, last_chunk, with_parts};
+use super::{Gemini, content};
+use crate::json::{Json, Object};
+use crate::wire::format::Streams;
 use crate::wire::{Answer, Block, Decoder, Encoder, Ending, Kind, Piece, Sink, Step};
 
-fn candidate(chunk: &Object) -> Object {
-    chunk.objects("candidates").pop().unwrap_or_default()
-}
+impl Streams for Gemini {
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<ChunkDecoder>::default()
+    }
 
-fn with_parts(chunk: Object, candidate: Object, parts: Vec<Object>) -> Object {
-    let content = candidate.open("content").with("role", "model").with("parts", parts);
-    chunk.with("candidates", [candidate.with("content", content)])
-}
-
-pub(super) fn answer(blocks: Vec<Block>, last: Object) -> Answer {
-    let candidate = candidate(&last);
-    let message = |reason| candidate.is("finishReason", reason).then(|| candidate.text("finishMessage").into());
-    Answer {
-        blocks,
-        usage: last.open("usageMetadata"),
-        envelope: vec![last],
-        refused_call: message("UNEXPECTED_TOOL_CALL"),
-        malformed_call: message("MALFORMED_FUNCTION_CALL"),
-        continuation: None,
+    fn encoder(&self, _: &Object) -> Box<dyn Encoder> {
+        Box::<ChunkEncoder>::default()
     }
-}
-
-/// The chunk or body that ends the answer, holding `parts`.
-pub(super) fn last_chunk(ending: &Ending, mut parts: Vec<Object>) -> Object {
-    let mut chunk = ending.last.envelope.first().cloned().unwrap_or_default();
-    if let Some(usage) = &ending.usage {
-        chunk.set("usageMetadata", usage);
-    }
-    let mut candidate = candidate(&chunk);
-    if parts.is_empty() {
-        if content::parts(&candidate.open("content")).is_empty() {
-            return chunk;
-        }
-        // SDKs leave a turn out of their history if one of its chunks has no part.
-        parts.push(object! {"text": ""});
-    }
-    if ending.last.refused_call.is_some() {
-        candidate = candidate.with("finishReason", "STOP").without("finishMessage");
-    }
-    with_parts(chunk, candidate, parts)
 }
 
 #[derive(Default)]
-pub(super) struct ChunkDecoder {
+struct ChunkDecoder {
     /// Each block's members, and the text of all its parts.
     blocks: Vec<(Object, String)>,
     usage: Option<Json>,
@@ -112,7 +82,7 @@ impl ChunkDecoder {
 }
 
 #[derive(Default)]
-pub(super) struct ChunkEncoder {
+struct ChunkEncoder {
     id: Option<Json>,
     /// Parts of a finishing chunk, which go out with the finish, as they came.
     waiting: Vec<Object>,

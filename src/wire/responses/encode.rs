@@ -2,32 +2,10 @@
 
 use std::collections::HashMap;
 
+use super::answer::{echo, ended};
 use crate::json::{Json, Object, object};
 use crate::wire::stream::Numbering;
 use crate::wire::{Block, Encoder, Ending, Kind, Piece, Sink, Step};
-
-/// A response repeats its request, and the client must read its own there.
-pub(super) fn echo(mut response: Object, request: &Object) -> Object {
-    for (key, absent) in
-        [("tools", Json::literal("[]")), ("instructions", Json::NULL), ("previous_response_id", Json::NULL)]
-    {
-        if response.has(key) {
-            response.set(key, request.get(key).unwrap_or(&absent));
-        }
-    }
-    response
-}
-
-pub(super) fn ended(mut response: Object, ending: &Ending) -> Object {
-    response.set("output", ending.shown.iter().map(|block| &block.raw).collect::<Json>());
-    if response.has("output_text") {
-        response.set("output_text", ending.shown.iter().filter_map(Block::text).collect::<String>());
-    }
-    if let Some(usage) = &ending.usage {
-        response.set("usage", usage);
-    }
-    response
-}
 
 pub(super) struct ResponseEncoder {
     request: Object,

@@ -1,10 +1,11 @@
 //! Input items as messages, and output items as blocks.
 
-use super::ADDITIONAL_TOOLS;
 use crate::conversation::{Call, Message, Role};
 use crate::json::{Json, Object};
 use crate::wire::openai::{is_system, qualified_name, read_content};
 use crate::wire::{Block, Kind};
+
+pub(super) const ADDITIONAL_TOOLS: &str = "additional_tools";
 
 pub(super) fn read(item: &Object) -> Message {
     let kind = item.text("type");

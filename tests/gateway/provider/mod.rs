@@ -248,11 +248,18 @@ impl Service {
 
     fn answer(&mut self, format: Format, exchange: &Exchange, ending: Ending, gzip: bool) -> Response {
         let Exchange { body, uri, prompt, usage, answer, .. } = exchange;
-        let whole = match format {
+        let mut whole = match format {
             Format::Chat => chat::whole(prompt, answer, *usage),
             Format::Responses => responses::whole(body, prompt, answer, *usage, &mut self.storage),
             Format::Messages => messages::whole(body, prompt, answer, *usage),
             Format::Gemini => gemini::whole(prompt, answer, *usage),
+        };
+        let ending = match ending {
+            Ending::TokenLimit => {
+                mark_as_cut(format, &mut whole);
+                Ending::Normal
+            }
+            other => other,
         };
         let delivery = if body["stream"] == true || uri.query().is_some_and(|query| query.contains("alt=sse")) {
             Delivery::Events
@@ -270,6 +277,18 @@ impl Service {
             Format::Gemini => gemini::events(&whole),
         };
         framing::streamed(format, delivery, events, ending, gzip)
+    }
+}
+
+fn mark_as_cut(format: Format, whole: &mut Value) {
+    match format {
+        Format::Chat => whole["choices"][0]["finish_reason"] = "length".into(),
+        Format::Responses => {
+            whole["status"] = "incomplete".into();
+            whole["incomplete_details"] = json!({"reason": "max_output_tokens"});
+        }
+        Format::Messages => whole["stop_reason"] = "max_tokens".into(),
+        Format::Gemini => whole["candidates"][0]["finishReason"] = "MAX_TOKENS".into(),
     }
 }
 

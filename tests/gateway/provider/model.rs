@@ -24,6 +24,8 @@ pub enum Step {
     Emit(Vec<Part>),
     /// Makes these calls by whichever route is offered, and asks for the tools until one is.
     Reach(Vec<Call>),
+    /// Answers with these parts, and says that the token limit ended them.
+    RunOut(Vec<Part>),
     /// Answers this and every later request.
     Always(fn(&Prompt) -> Vec<Part>),
     /// Answers with this status and the format's error body.
@@ -79,6 +81,7 @@ pub fn use_tool(name: &str, arguments: &Value) -> Part {
 
 pub enum Ending {
     Normal,
+    TokenLimit,
     Pause(Gate),
     Error,
     Die,
@@ -113,6 +116,7 @@ impl Model {
                 self.script.push_front(Step::Always(answer));
                 answer(prompt)
             }
+            Some(Step::RunOut(parts)) => return Action::Answer(parts, Ending::TokenLimit),
             Some(Step::Fail(status, message)) => return Action::Fail(status, message),
             Some(Step::Verbatim(answer)) => return Action::Verbatim(answer),
             Some(Step::Pause(text, gate)) => return Action::Answer(vec![words(text)], Ending::Pause(gate)),

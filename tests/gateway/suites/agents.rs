@@ -2,6 +2,7 @@
 
 pub mod bench;
 mod chat;
+mod long_work;
 mod proxied;
 mod strain;
 mod supervisor;

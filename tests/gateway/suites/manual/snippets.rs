@@ -4,11 +4,14 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use toolsieve::agents::{Conversation, Desk, Options, Supervisor};
 use toolsieve::assembly::{Context, PromptAssembly, Rewrite, Section};
+use toolsieve::gateway::Mode;
 use toolsieve::registry::{Entry, Invocation, McpServer, Registry};
-use toolsieve::{Catalog, Provider, Selector};
+use toolsieve::{Catalog, Gateway, Provider, Selector};
 
+use crate::client::Client;
 use crate::provider::{self, DONE, PLAIN};
 use crate::suites::sdks::python;
+use crate::wire::CHAT;
 
 type Outcome = Result<(), Box<dyn std::error::Error>>;
 
@@ -77,6 +80,29 @@ fn a_supervisor_and_a_desk_with_a_plugin() -> Outcome {
         }
         let prompt = scripted.last().prompt;
         assert!(scripted.count() == 3 && prompt.mentions("release freeze") && prompt.mentions(read_file()));
+        Ok(())
+    })
+}
+
+#[test]
+fn an_embedded_gateway() -> Outcome {
+    let (scripted, file) = (provider::Provider::start(PLAIN), "registry/travel.toml".to_owned());
+    let url = scripted.url.clone();
+    let body = Client::new(&url, CHAT).say("Hello.").body().to_string();
+    tokio::runtime::Runtime::new()?.block_on(async {
+        let gateway = Gateway::new(&url).await?;
+        let application: axum::Router = axum::Router::new().nest_service("/llm", gateway);
+        assert!(application.has_routes());
+
+        let builder = Gateway::builder().upstream(&url).mode(Mode::PerTurn).pin("git_*");
+        let gateway = builder.registry(Registry::load(&file)?).plugin(Freeze).build().await?;
+
+        let request =
+            http::Request::post("/v1/chat/completions").header("authorization", "Bearer sk-...").body(body)?;
+        let response = gateway.handle(request).await;
+        assert!(response.status().is_success());
+        gateway.close().await;
+        assert!(scripted.last().prompt.mentions("release freeze"));
         Ok(())
     })
 }

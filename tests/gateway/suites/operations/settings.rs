@@ -104,3 +104,15 @@ fn the_manuals_file_is_accepted() {
     let gateway = Gateway::start(command.args(["--upstream", &provider.url, "--model", "none"]));
     assert!(!gateway.process.log().contains("WARN"));
 }
+
+#[test]
+fn a_setting_reaches_only_the_commands_that_share_its_meaning() {
+    let folder = TempDir::new().unwrap();
+    let file = folder.path().join("toolsieve.toml");
+    std::fs::write(&file, "learn = true\nmodel = 'none'\nmax-tools = 2\n").unwrap();
+    let arguments = ["eval", "benches/suite", "--json", "--no-baselines", "--conversations", "0", "--config"];
+    let printed = output(toolsieve().args(arguments).arg(&file).env("TOOLSIEVE_LEARN", "1"));
+    let report: serde_json::Value = serde_json::from_str(&printed).unwrap();
+    assert!(!printed.contains("taught"));
+    assert!(report["suites"][0]["scores"][0]["tools"].as_f64().unwrap() <= 2.0);
+}

@@ -1,0 +1,358 @@
+//! A gateway's settings.
+
+use std::fmt;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::HeaderName;
+use tokio::sync::Semaphore;
+
+use super::service::Gateway;
+use super::settings::{Front, Outlets};
+use crate::assembly::Rewrite;
+use crate::cost::Prices;
+use crate::embed::{Embedder, Model};
+use crate::error::{Error, ErrorKind, Result};
+use crate::mode::{LateTools, Mode};
+use crate::registry::Registry;
+use crate::routing::{Chooser, Embeddings, RouterOptions};
+use crate::store::Location;
+use crate::turn::{Observer, Settings};
+use crate::wire::Vendor;
+
+/// Settings for a [`Gateway`]. Each has the name and the default of its flag of `toolsieve serve`, except that
+/// nothing is stored or logged to a file unless a folder is given.
+#[derive(Default)]
+#[must_use]
+pub struct GatewayBuilder {
+    upstreams: Vec<(Option<Vendor>, String)>,
+    prices: Vec<String>,
+    registry: Option<Registry>,
+    router: RouterOptions,
+    settings: Settings,
+    front: Front,
+    outlets: Outlets,
+}
+
+impl Gateway {
+    /// A gateway with the default settings, for the provider at `upstream`. It loads the embedding model, and
+    /// downloads it on first use.
+    ///
+    /// # Errors
+    /// If `upstream` is no URL, or the model cannot be loaded.
+    pub async fn new(upstream: impl Into<String>) -> Result<Self> {
+        Self::builder().upstream(upstream).build().await
+    }
+
+    /// A gateway with settings of your own.
+    pub fn builder() -> GatewayBuilder {
+        GatewayBuilder::default()
+    }
+}
+
+impl GatewayBuilder {
+    /// Loads the model and opens the store.
+    ///
+    /// # Errors
+    /// If there is no upstream, a setting is invalid, or the model cannot be loaded.
+    pub async fn build(self) -> Result<Gateway> {
+        let Self { upstreams, prices, registry, mut router, mut settings, mut front, outlets } = self;
+        if upstreams.is_empty() {
+            let advice = "--upstream is required, such as `--upstream https://api.openai.com`";
+            return Err(Error::new(ErrorKind::Setting, advice));
+        }
+        for (vendor, url) in upstreams {
+            let base = url.parse().map_err(|error| Error::caused(ErrorKind::Setting, "the upstream", error))?;
+            match vendor {
+                Some(vendor) => drop(front.vendor_upstreams.insert(vendor, base)),
+                None => front.upstream = Some(base),
+            }
+        }
+        if settings.keep_alive.is_zero() {
+            return Err(Error::new(ErrorKind::Setting, "--keep-alive must be more than 0 seconds"));
+        }
+        settings.prices = Prices::new(prices.iter().map(|rule| rule.parse()).collect::<Result<_>>()?);
+        if let Some(registry) = registry {
+            router.registry = Some(Arc::new(registry.with_servers_listed().await?));
+        }
+        settings.routing = router.load_off_worker(settings.routing).await?;
+        Gateway::start(settings, front, outlets).await
+    }
+
+    /// The provider's address, with or without `/v1`.
+    pub fn upstream(mut self, url: impl Into<String>) -> Self {
+        self.upstreams.push((None, url.into()));
+        self
+    }
+
+    /// The address for the formats of one vendor, in place of the general one.
+    pub fn vendor_upstream(mut self, vendor: Vendor, url: impl Into<String>) -> Self {
+        self.upstreams.push((Some(vendor), url.into()));
+        self
+    }
+
+    /// What to do with requests; the header `x-toolsieve-mode` overrides it.
+    pub fn mode(mut self, mode: Mode) -> Self {
+        self.settings.mode = mode;
+        self
+    }
+
+    /// Learns from traffic which requests lead to which tools.
+    pub fn learn(mut self, learn: bool) -> Self {
+        self.settings.routing.learn = learn;
+        self
+    }
+
+    /// Serves only requests that give this key in `x-toolsieve-key`.
+    pub fn client_key(mut self, key: impl Into<String>) -> Self {
+        self.front.client_key = Some(key.into());
+        self
+    }
+
+    /// The header that tells tenants apart; otherwise their credentials do.
+    pub fn tenant_header(mut self, name: HeaderName) -> Self {
+        self.settings.tenant_header = Some(name);
+        self
+    }
+
+    /// Adds a plugin. They run in the order of these calls, after an agent's scope and plan mode.
+    pub fn plugin(mut self, plugin: impl Rewrite + 'static) -> Self {
+        self.settings.rewrites.push(Arc::new(plugin));
+        self
+    }
+
+    /// Summaries, keywords, agents and prompt slots. Its MCP servers are asked for their tools, and ended again.
+    pub fn registry(mut self, registry: Registry) -> Self {
+        self.registry = Some(registry);
+        self
+    }
+
+    /// Routes with this model in place of the registry's, or the English one.
+    pub fn model(mut self, model: Model) -> Self {
+        self.router.embeddings = Embeddings::Model(model);
+        self
+    }
+
+    /// Routes with an embedder of your own, or a shared one.
+    pub fn embedder(mut self, embedder: Arc<dyn Embedder>) -> Self {
+        self.router.embeddings = Embeddings::Embedder(embedder);
+        self
+    }
+
+    /// Routes without an embedding model.
+    pub fn lexical_only(mut self) -> Self {
+        self.router.embeddings = Embeddings::None;
+        self
+    }
+
+    /// Always sends the tools that match `pattern`, a name or a glob such as `git_*`.
+    pub fn pin(mut self, pattern: impl Into<String>) -> Self {
+        self.router.pins.push(pattern.into());
+        self
+    }
+
+    /// Picks at most this many tools.
+    pub fn max_tools(mut self, count: usize) -> Self {
+        self.router.max_tools = Some(count);
+        self
+    }
+
+    /// Picks no more tools than fit into this many tokens.
+    pub fn token_budget(mut self, tokens: usize) -> Self {
+        self.router.token_budget = Some(tokens);
+        self
+    }
+
+    /// Lets an LLM help to choose the tools.
+    pub fn chooser(mut self, chooser: Chooser) -> Self {
+        self.router.chooser = Some(chooser);
+        self
+    }
+
+    /// How long a request waits for embeddings before keywords alone choose its tools.
+    pub fn embed_wait(mut self, time: Duration) -> Self {
+        self.settings.routing.embed_wait = time;
+        self
+    }
+
+    /// How tools join a conversation that is under way.
+    pub fn late_tools(mut self, route: LateTools) -> Self {
+        self.settings.late_tools = route;
+        self
+    }
+
+    /// Whether `use_tool` may be offered. If not, later tools are declared, whatever that costs.
+    pub fn use_tool(mut self, may: bool) -> Self {
+        self.settings.use_tool = may;
+        self
+    }
+
+    /// For models without tool calling: puts schemas into the prompt, and reads calls from the text.
+    pub fn text_tools(mut self, text_tools: bool) -> Self {
+        self.settings.text_tools = text_tools;
+        self
+    }
+
+    /// How much more than the cheapest a conversation may cost to keep its calls native.
+    pub fn native_premium(mut self, share: f64) -> Self {
+        self.settings.native_premium = share;
+        self
+    }
+
+    /// A model's prices, such as `my-model* read=0.1 write=1.25`.
+    pub fn price(mut self, rule: impl Into<String>) -> Self {
+        self.prices.push(rule.into());
+        self
+    }
+
+    /// Reports the input of hidden calls in `usage` too.
+    pub fn billed_usage(mut self, billed: bool) -> Self {
+        self.settings.billed_usage = billed;
+        self
+    }
+
+    /// How often a stream that is held back shows that it is alive.
+    pub fn keep_alive(mut self, interval: Duration) -> Self {
+        self.settings.keep_alive = interval;
+        self
+    }
+
+    /// Keeps the ledger and what is learned in this folder. Without a store they last as long as the gateway.
+    pub fn state_folder(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.settings.state = Location::Folder(folder.into());
+        self
+    }
+
+    /// Keeps them at this `redis://` or `rediss://` URL, where replicas share them.
+    pub fn state_redis(mut self, url: impl Into<String>) -> Self {
+        self.settings.state = Location::Redis(url.into());
+        self
+    }
+
+    /// The size that the store in a folder is kept under.
+    pub fn state_size(mut self, bytes: u64) -> Self {
+        self.settings.state_bounds.bytes = bytes;
+        self
+    }
+
+    /// How long an unused entry of the ledger is kept.
+    pub fn state_age(mut self, age: Duration) -> Self {
+        self.settings.state_bounds.age = age;
+        self
+    }
+
+    /// Writes the usage log, which `toolsieve report` reads, into this folder.
+    pub fn usage_log(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.outlets.usage_log = Some(folder.into());
+        self
+    }
+
+    /// The size that the usage log is kept under.
+    pub fn usage_log_size(mut self, bytes: usize) -> Self {
+        self.outlets.usage_log_size = bytes;
+        self
+    }
+
+    /// Keeps each request's body in the usage log.
+    pub fn log_prompts(mut self, log: bool) -> Self {
+        self.settings.log_prompts = log;
+        self
+    }
+
+    /// Serves Prometheus metrics at `/metrics` on this address.
+    pub fn metrics_listen(mut self, address: SocketAddr) -> Self {
+        self.outlets.metrics_listen = Some(address);
+        self
+    }
+
+    /// The size of a request, after decompression.
+    pub fn max_body(mut self, bytes: usize) -> Self {
+        self.settings.max_body = bytes;
+        self
+    }
+
+    /// The requests in flight.
+    pub fn max_requests(mut self, count: usize) -> Self {
+        self.front.max_requests = count.min(Semaphore::MAX_PERMITS);
+        self
+    }
+
+    /// The size of all requests in flight.
+    pub fn max_in_flight(mut self, bytes: usize) -> Self {
+        self.front.max_in_flight = bytes;
+        self
+    }
+
+    /// The size of one event of a stream.
+    pub fn max_event(mut self, bytes: usize) -> Self {
+        self.settings.max_event = bytes;
+        self
+    }
+
+    /// The size of one answer, which is kept until it is whole.
+    pub fn max_held(mut self, bytes: usize) -> Self {
+        self.settings.max_held = bytes;
+        self
+    }
+
+    /// A request with more tools than this passes untouched.
+    pub fn max_catalog(mut self, count: usize) -> Self {
+        self.settings.routing.max_catalog = count;
+        self
+    }
+
+    /// A client's time to send its headers to a [`Server`](super::Server).
+    pub fn header_timeout(mut self, time: Duration) -> Self {
+        self.front.header_timeout = time;
+        self
+    }
+
+    /// A client's time to send its body.
+    pub fn body_timeout(mut self, time: Duration) -> Self {
+        self.front.body_timeout = time;
+        self
+    }
+
+    /// The provider's time to accept a connection.
+    pub fn connect_timeout(mut self, time: Duration) -> Self {
+        self.settings.timeouts.connect = time;
+        self
+    }
+
+    /// The provider's longest silence.
+    pub fn idle_timeout(mut self, time: Duration) -> Self {
+        self.settings.timeouts.idle = time;
+        self
+    }
+
+    /// The provider's time for one whole call.
+    pub fn total_timeout(mut self, time: Duration) -> Self {
+        self.settings.timeouts.total = time;
+        self
+    }
+
+    /// How long open requests may take once a [`Server`](super::Server) stops.
+    pub fn drain_timeout(mut self, time: Duration) -> Self {
+        self.front.drain_timeout = time;
+        self
+    }
+
+    /// All the router's settings at once, as the commands share them.
+    pub(crate) fn router(self, router: RouterOptions) -> Self {
+        Self { router, ..self }
+    }
+
+    /// Gives each request's record to `observer` too.
+    pub(crate) fn observer(mut self, observer: Observer) -> Self {
+        self.outlets.observer = Some(observer);
+        self
+    }
+}
+
+impl fmt::Debug for GatewayBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("GatewayBuilder").field("mode", &self.settings.mode).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,30 @@
+//! The gateway as a value: a tower `Service` that takes a client's HTTP request and gives the provider's answer.
+//!
+//! ```no_run
+//! use toolsieve::Gateway;
+//!
+//! # async fn example() -> Result<(), toolsieve::Error> {
+//! let gateway = Gateway::new("https://api.openai.com").await?;
+//! let application: axum::Router = axum::Router::new().nest_service("/openai", gateway);
+//! # Ok(())
+//! # }
+//! ```
+
+mod admission;
+mod body;
+mod builder;
+mod headers;
+mod metrics;
+mod observe;
+mod server;
+mod service;
+mod settings;
+
+pub use body::Body;
+pub use builder::GatewayBuilder;
+pub use server::Server;
+pub use service::Gateway;
+
+pub use crate::mode::{LateTools, Mode};
+pub use crate::routing::Chooser;
+pub use crate::wire::Vendor;

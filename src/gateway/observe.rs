@@ -1,0 +1,96 @@
+//! Where each request's record goes: the log's line, the usage log and the metrics.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+
+use super::metrics::Metrics;
+use super::settings::Outlets;
+use crate::error::{Error, ErrorKind, Result};
+use crate::store::Store;
+use crate::turn::Observer;
+use crate::usage::{Record, Writer};
+
+/// How long a gateway that stops waits for the last records, and then for the disk.
+const WAIT_FOR_RECORDS: Duration = Duration::from_secs(2);
+const WAIT_FOR_DISK: Duration = Duration::from_secs(10);
+
+#[derive(Clone)]
+pub(super) struct Watch {
+    writer: Option<Arc<Writer>>,
+    metrics: Option<Arc<Metrics>>,
+    /// Carries nothing. It closes when no request is left that could still report.
+    reporters: watch::Sender<()>,
+}
+
+impl Watch {
+    /// Also returns what is to be called with each record.
+    pub async fn start(outlets: Outlets, logs_prompts: bool) -> Result<(Self, Observer)> {
+        if logs_prompts && outlets.usage_log.is_none() {
+            return Err(Error::new(ErrorKind::Setting, "--log-prompts needs the usage log, and --usage-log is `off`"));
+        }
+        let writer = outlets.usage_log.map(|folder| Arc::new(Writer::start(folder, outlets.usage_log_size as u64)));
+        let metrics = match outlets.metrics_listen {
+            Some(address) => Some(Metrics::serve(address, writer.clone()).await?),
+            None => None,
+        };
+        let (reporters, reporter) = watch::channel(());
+        let watch = Self { writer: writer.clone(), metrics: metrics.clone(), reporters };
+        let observer = move |record: Record| {
+            let _alive = &reporter;
+            log(&record);
+            if let Some(metrics) = &metrics {
+                metrics.count(&record);
+            }
+            if let Some(observer) = &outlets.observer {
+                observer(record.clone());
+            }
+            if let Some(writer) = &writer {
+                writer.push(record);
+            }
+        };
+        Ok((watch, Arc::new(observer)))
+    }
+
+    pub fn attach(&self, store: &Arc<Store>) {
+        if let Some(metrics) = &self.metrics {
+            metrics.attach(store);
+        }
+    }
+
+    /// Waits for the last records, which is quick once the engine has been dropped.
+    pub async fn stop(self) {
+        let _late = tokio::time::timeout(WAIT_FOR_RECORDS, self.reporters.closed()).await;
+        if let Some(writer) = &self.writer
+            && tokio::time::timeout(WAIT_FOR_DISK, writer.flush()).await.is_err()
+        {
+            tracing::warn!("the usage log's last records could not be written in time");
+        }
+    }
+}
+
+fn log(record: &Record) {
+    // The tools of a request that passes untouched may not have been counted.
+    let (billed, counted) = (record.billed(), |figure: usize| (record.tools.before > 0).then_some(figure));
+    tracing::info!(
+        id = %record.id,
+        format = %record.format,
+        model = record.model,
+        mode = %record.mode,
+        status = record.status,
+        tools_before = counted(record.tools.before),
+        tools_after = counted(record.tools.after),
+        tokens_before = counted(record.tokens.before),
+        tokens_after = counted(record.tokens.after),
+        reroutes = record.reroutes,
+        billed_input = billed.input,
+        billed_cached = billed.cached,
+        billed_output = billed.output,
+        ms = record.milliseconds,
+        reason = record.reason.map(|reason| reason.to_string()),
+        fallback = record.fallback.map(|fallback| fallback.to_string()),
+        error = record.error,
+        "request"
+    );
+}

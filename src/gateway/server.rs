@@ -1,0 +1,101 @@
+//! An HTTP server of the gateway's own.
+
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::GracefulShutdown;
+use tokio::net::{TcpListener, TcpSocket};
+
+use super::service::Gateway;
+use crate::error::{Error, ErrorKind, Result};
+
+/// hyper's buffers grow to this for each connection, and it bounds a request's head.
+const BUFFER_BYTES: usize = 32 << 10;
+const BACKLOG: u32 = 4096;
+const AFTER_A_FAILED_ACCEPT: Duration = Duration::from_millis(100);
+
+/// A gateway on a port, as `toolsieve serve` runs it.
+#[derive(Debug)]
+pub struct Server {
+    listener: TcpListener,
+    address: SocketAddr,
+    gateway: Gateway,
+}
+
+impl Server {
+    /// Listens on `address`, and raises the process's limit of open files. Port 0 takes a free one.
+    ///
+    /// # Errors
+    /// If the address is taken, or not this machine's.
+    pub async fn bind(address: SocketAddr, gateway: Gateway) -> Result<Self> {
+        let unbound = |error| {
+            let message = format!("cannot listen on {address}: {error}; choose another address with --listen");
+            Error::new(ErrorKind::Setting, message).with_cause(error)
+        };
+        let listener = listen(address).map_err(unbound)?;
+        let address = listener.local_addr().map_err(unbound)?;
+        let holds_credential = gateway.holds_credential();
+        if gateway.front().client_key.is_none() && (holds_credential || !address.ip().is_loopback()) {
+            let risk = if holds_credential { "holds a credential of its own" } else { "listens beyond loopback" };
+            tracing::warn!("the gateway {risk}, and anyone who reaches it may use it; set --client-key");
+        }
+        Ok(Self { listener, address, gateway })
+    }
+
+    /// Where it listens.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Serves until `stop`, and then until the open requests have ended.
+    pub async fn serve(self, stop: impl Future<Output = ()>) {
+        let Self { listener, gateway, .. } = self;
+        let graceful = GracefulShutdown::new();
+        let mut stop = std::pin::pin!(stop);
+        let mut http = http1::Builder::new();
+        http.timer(TokioTimer::new()).header_read_timeout(gateway.front().header_timeout).max_buf_size(BUFFER_BYTES);
+        loop {
+            let accepted = tokio::select! {
+                accepted = listener.accept() => accepted,
+                () = &mut stop => break,
+            };
+            match accepted.and_then(|(socket, _)| socket.set_nodelay(true).map(|()| socket)) {
+                Ok(socket) => {
+                    let gateway = gateway.clone();
+                    let service = service_fn(move |request| {
+                        let gateway = gateway.clone();
+                        async move { Ok::<_, Infallible>(gateway.handle(request).await) }
+                    });
+                    tokio::spawn(graceful.watch(http.serve_connection(TokioIo::new(socket), service)));
+                }
+                Err(error) => {
+                    tracing::warn!("cannot accept a connection: {error}");
+                    tokio::time::sleep(AFTER_A_FAILED_ACCEPT).await;
+                }
+            }
+        }
+        drop(listener);
+        if tokio::time::timeout(gateway.front().drain_timeout, graceful.shutdown()).await.is_err() {
+            tracing::warn!("requests are still open after --drain-timeout, and are cut off");
+        }
+        gateway.close().await;
+    }
+}
+
+fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+    // Each open stream takes two descriptors, and the usual soft limit is 1,024.
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let maximum = getrlimit(Resource::Nofile).maximum;
+        let _unchanged = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    }
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(cfg!(unix))?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}

@@ -1,0 +1,29 @@
+//! The two tools that toolsieve adds itself. A change here changes the openings of conversations that are under way.
+
+use crate::catalog::{Catalog, Tool};
+use crate::json::Json;
+
+pub(crate) const NEED_TOOL: &str = "need_tool";
+pub(crate) const USE_TOOL: &str = "use_tool";
+
+pub(crate) fn helpers() -> [Tool; 2] {
+    let tool =
+        |name, description, schema| Tool { parameters: Some(Json::literal(schema)), ..Tool::new(name, description) };
+    [
+        tool(
+            NEED_TOOL,
+            "Loads more tools, by name or by what they should do.",
+            r#"{"type":"object","properties":{"tools":{"type":"array","items":{"type":"string"}}},"required":["tools"]}"#,
+        ),
+        tool(
+            USE_TOOL,
+            "Calls a tool whose definition came in a message.",
+            r#"{"type":"object","properties":{"name":{"type":"string"},"arguments":{"type":"object","additionalProperties":true}},"required":["name","arguments"]}"#,
+        ),
+    ]
+}
+
+/// Whether the client has a tool of its own under one of our names.
+pub(crate) fn has_name_clash(tools: &Catalog) -> bool {
+    [NEED_TOOL, USE_TOOL].iter().any(|name| tools.position(name).is_some())
+}

@@ -1,0 +1,50 @@
+//! The router by itself, for tools that come without a request.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use blake3::Hash;
+
+use super::agent::select_for_agents;
+use super::indexed::IndexedCatalog;
+use super::router::{Effort, Router};
+use crate::catalog::Catalog;
+use crate::conversation::Message;
+use crate::error::{Error, ErrorKind, Result};
+use crate::select::{Query, Selection};
+use crate::untrimmed::Untrimmed;
+use crate::wire::DEFAULT_FORMAT;
+
+pub(crate) struct Explanation {
+    /// In the Chat Completions format.
+    pub catalog: Arc<IndexedCatalog>,
+    pub selection: Arc<Selection>,
+}
+
+/// Picks among `tools`, with the registry's hints, the pins and the LLM.
+pub(crate) async fn explain(router: &Router, tools: &Catalog, messages: &[Message]) -> Result<Explanation> {
+    let catalog = indexed(router, tools).await?;
+    let routed = router.select(&catalog, nobody(), Query::new(messages, tools), vec![true; tools.len()], Effort::Full);
+    let selection = routed.await.ok_or_else(|| unusable(Untrimmed::InternalError))?.selection;
+    Ok(Explanation { catalog, selection })
+}
+
+/// The selection that decides which agents get the last of `messages`.
+pub(crate) async fn explain_agents(router: &Router, tools: &Catalog, messages: &[Message]) -> Result<Arc<Selection>> {
+    let catalog = indexed(router, tools).await?;
+    select_for_agents(router, &catalog, nobody(), messages).await.ok_or_else(|| unusable(Untrimmed::InternalError))
+}
+
+async fn indexed(router: &Router, tools: &Catalog) -> Result<Arc<IndexedCatalog>> {
+    let list = DEFAULT_FORMAT.tool_list(tools.tools().map(|tool| DEFAULT_FORMAT.declare(tool)).collect());
+    router.catalogs.get(DEFAULT_FORMAT, &[list], &BTreeMap::new()).await.map_err(unusable)
+}
+
+/// The tenant of a question that no client has asked.
+fn nobody() -> Hash {
+    blake3::hash(b"")
+}
+
+fn unusable(reason: Untrimmed) -> Error {
+    Error::new(ErrorKind::Tools, format!("cannot choose among these tools: {reason}"))
+}

@@ -1,0 +1,97 @@
+//! A request's tools with all that is derived from them.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use blake3::Hash;
+use tokio::sync::{Semaphore, watch};
+
+use super::settings::RoutingSettings;
+use crate::catalog::Catalog;
+use crate::json::Json;
+use crate::schema::Validator;
+use crate::select::{Selector, globs};
+use crate::text::tokens;
+use crate::untrimmed::Untrimmed;
+use crate::wire::{Format, Toolset};
+
+pub(crate) struct IndexedCatalog {
+    pub(super) key: Hash,
+    pub(super) format: &'static str,
+    /// The same for tools that differ only in where the client put its cache markers.
+    pub digest: String,
+    pub toolset: Arc<Toolset>,
+    pub selector: Selector,
+    /// What each tool's name adds to the list of omitted ones.
+    pub name_tokens: Vec<usize>,
+    validators: Vec<OnceLock<Validator>>,
+    embedded: OnceLock<watch::Receiver<()>>,
+}
+
+impl IndexedCatalog {
+    /// `descriptions` replace those of the tools that they name. This blocks.
+    pub fn new(
+        key: Hash,
+        format: &dyn Format,
+        lists: &[Json],
+        descriptions: &BTreeMap<String, String>,
+        settings: &RoutingSettings,
+    ) -> Result<Self, Untrimmed> {
+        if lists.iter().map(|list| list.items().len()).sum::<usize>() > settings.max_catalog {
+            return Err(Untrimmed::TooManyTools);
+        }
+        let mut toolset =
+            Toolset::new(&|entry| format.shape(entry), lists, descriptions).map_err(|_| Untrimmed::Unreadable)?;
+        match toolset.catalog.len() {
+            0 => return Err(Untrimmed::NoTools),
+            count if count > settings.max_catalog => return Err(Untrimmed::TooManyTools),
+            _ => {}
+        }
+        if let Some(registry) = &settings.registry {
+            toolset.catalog = registry.annotated(&toolset.catalog);
+        }
+        let catalog = toolset.catalog.clone();
+        let pins = globs(&settings.pins).unwrap_or_default();
+        Ok(Self {
+            key,
+            format: format.name(),
+            digest: hex::encode(&toolset.digest[..12]),
+            name_tokens: catalog.tools().map(|tool| tokens(&format!(" {}", tool.name()))).collect(),
+            validators: catalog.tools().map(|_| OnceLock::new()).collect(),
+            selector: Selector::unprepared(catalog, settings.encoder.clone(), &pins, settings.limits),
+            toolset: Arc::new(toolset),
+            embedded: OnceLock::new(),
+        })
+    }
+
+    pub fn tools(&self) -> &Catalog {
+        &self.toolset.catalog
+    }
+
+    /// What is wrong with the arguments of a call to the tool at `position`.
+    pub fn fault(&self, position: usize, arguments: &str) -> Option<String> {
+        let schema = self.tools().at(position).parameters.as_ref();
+        self.validators[position].get_or_init(|| Validator::new(schema)).fault(arguments)
+    }
+
+    /// Waits until the tools are embedded, which the first caller sets off and no caller cancels.
+    pub(super) async fn embedded(self: &Arc<Self>, turns: &Arc<Semaphore>) {
+        let start = || {
+            let ((done, waiting), catalog, turns) = (watch::channel(()), Arc::downgrade(self), Arc::clone(turns));
+            tokio::spawn(async move {
+                let _turn = turns.acquire().await;
+                let prepared =
+                    tokio::task::spawn_blocking(move || catalog.upgrade().map(|catalog| catalog.selector.prepare()))
+                        .await;
+                drop((prepared, done));
+            });
+            waiting
+        };
+        let _closed = self.embedded.get_or_init(start).clone().changed().await;
+    }
+
+    /// Of the tools as the client sent them.
+    pub fn bytes(&self) -> usize {
+        self.toolset.sources.iter().map(|list| list.as_str().len()).sum()
+    }
+}

@@ -1,0 +1,95 @@
+//! What a delivered answer leaves behind: the ledger's entry, and a lesson.
+
+use std::time::Instant;
+
+use super::planner::Planned;
+use crate::conversation::{Message, Role, called};
+use crate::ledger::{Entry, Stored};
+use crate::mode::Mode;
+use crate::routing::Example;
+use crate::select::{Query, in_words};
+use crate::turn::plan::Plan;
+use crate::wire::Block;
+
+/// A call that the router missed teaches more than one that it foresaw.
+const MISSED_EMPHASIS: f32 = 2.0;
+/// A call in mid-loop owes less to the user's words.
+const MID_LOOP_EMPHASIS: f32 = 0.5;
+
+/// An answer as it was delivered.
+#[derive(Default)]
+pub(in crate::turn) struct Delivered<'a> {
+    /// Of all the attempts.
+    pub shown: &'a [Block],
+    /// The last attempt, where it is not all of `shown`.
+    pub truth: Option<&'a [Block]>,
+    /// The provider's id for the last attempt, if it has stored that.
+    pub stored_as: Option<&'a str>,
+    /// The id by which the client knows it, where that may be another.
+    pub known_as: Option<&'a str>,
+    /// The agents that have had the user's message.
+    pub visited: &'a [String],
+    /// The tools that the model needed and had not been shown.
+    pub missed: &'a [String],
+}
+
+pub(in crate::turn) async fn commit(Planned { planner, plan, .. }: &Planned, delivered: Delivered<'_>) {
+    if let Some(learner) = &planner.engine.router.learner
+        && let Some(example) = example(plan, &delivered)
+    {
+        learner.learn(planner.tenant, example);
+    }
+    if let Some((shown, mut entry)) = entry(plan, &delivered) {
+        entry.sent = plan.conditions().cached_tokens.map(|tokens| (Instant::now(), tokens));
+        let continuation = delivered.stored_as.map(|id| delivered.known_as.unwrap_or(id));
+        planner.ledger().record(planner.context.recall(), shown, continuation, entry).await;
+    }
+}
+
+/// The answer as the client will send it back, and its entry; `None` where no later request needs one.
+fn entry(plan: &Plan, delivered: &Delivered) -> Option<(Vec<Message>, Entry)> {
+    let request = plan.request();
+    let (context, format) = (request.context(), request.format());
+    let splice = plan.transcript().splice(delivered.shown, delivered.truth);
+    let outlives_the_turn = delivered.shown.iter().any(|block| block.call().is_some())
+        || splice.signed
+        || delivered.stored_as.is_some()
+        || request.agent().is_some()
+        || plan.reset().is_some();
+    if context.options().desk.is_some() || context.mode() == Mode::PerTurn && !outlives_the_turn {
+        return None;
+    }
+    let items = format.said(request.wire(), delivered.shown);
+    let shown: Vec<Message> = items.iter().map(|item| format.read_item(item)).collect();
+    let stored = delivered.stored_as.map(|id| Stored {
+        id: id.to_owned(),
+        given: plan.transcript().history().given.clone(),
+        called: context.called().chain(called(&shown)).map(str::to_owned).collect(),
+    });
+    let opening = plan.offer().opening().clone();
+    let visited = delivered.visited.to_vec();
+    Some((shown, Entry { opening, splice, reset: plan.reset(), stored, visited, ..Entry::default() }))
+}
+
+/// What the tools that the client was told to run teach.
+fn example(plan: &Plan, delivered: &Delivered) -> Option<Example> {
+    let (context, tools) = (plan.request().context(), plan.request().tools());
+    let messages = context.messages();
+    let this_turn = &messages[messages.iter().rposition(|message| message.role == Role::User).unwrap_or(0)..];
+    let mut first_calls: Vec<(String, f32)> = Vec::new();
+    for name in delivered.shown.iter().filter_map(Block::call).map(|call| &call.name) {
+        let is_repeat =
+            called(this_turn).chain(first_calls.iter().map(|(name, _)| name.as_str())).any(|other| other == name);
+        if tools.get(name).is_some() && !is_repeat {
+            let for_a_miss = if delivered.missed.contains(name) { MISSED_EMPHASIS } else { 1.0 };
+            let for_its_place = if context.is_user_turn() { 1.0 } else { MID_LOOP_EMPHASIS };
+            first_calls.push((name.clone(), for_a_miss * for_its_place));
+        }
+    }
+    if first_calls.is_empty() {
+        return None;
+    }
+    let request = in_words(&Query::new(messages, tools).request).into_owned();
+    let after = called(this_turn).next_back().filter(|name| tools.get(name).is_some()).map(str::to_owned);
+    (!request.is_empty()).then_some(Example { request, called: first_calls, after })
+}

@@ -1,0 +1,303 @@
+//! The attempts of one request, from the first call to the answer that the client sees.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::PoisonError;
+
+use bytes::Bytes;
+use bytestring::ByteString;
+use futures_util::FutureExt;
+use http::StatusCode;
+use reqwest::Response;
+
+use super::client_stream::{self, ClientStream};
+use super::commit::{Delivered, commit};
+use super::fallback::{fallback_for, start_after};
+use super::findings::{Findings, is_our_doing};
+use super::ladder::{Ladder, Step};
+use super::planner::{Planned, Planner};
+use super::verdict::{Delivery, HandOff, Judge, Matches, Verdict};
+use crate::fault::Fault;
+use crate::helpers::NEED_TOOL;
+use crate::json::{Json, Object};
+use crate::ledger::Reset;
+use crate::reroute::{Broken, Relay, sieve_whole};
+use crate::turn::exchange::Outbound;
+use crate::turn::meter::Meter;
+use crate::turn::plan::{Start, text_tools};
+use crate::upstream;
+use crate::usage::{Fallback, Record};
+use crate::wire::{Answer, Block, Ending, Framing, Refusal};
+
+struct Driver {
+    planner: Planner,
+    planned: Planned,
+    client: ClientStream,
+    ladder: Ladder,
+    /// The tools that the model needed and had not been shown.
+    missed: Vec<String>,
+    /// The agents that have had the user's message.
+    visited: Vec<String>,
+    /// What earlier attempts have streamed to the client.
+    shown: Vec<Block>,
+    /// Those of the earlier attempts.
+    usages: Vec<Object>,
+}
+
+/// One answer of the provider's, with its bytes if it came whole.
+struct Attempt {
+    answer: Answer,
+    bytes: Option<Bytes>,
+}
+
+/// Runs the attempts as far as the head of the client's answer. The rest runs while its body is read.
+pub(in crate::turn) async fn drive(planned: Planned, meter: Meter) -> Outbound {
+    let format = planned.planner.context.format();
+    let keep_alive = planned.planner.context.settings().keep_alive;
+    let outbound = client_stream::run(meter, keep_alive, |client| Driver::new(planned, client).finish()).await;
+    outbound.unwrap_or_else(|| Outbound::fault(format, &Fault::Internal, Record::default()))
+}
+
+impl Driver {
+    fn new(planned: Planned, mut client: ClientStream) -> Self {
+        let planner = planned.planner.clone();
+        let context = &planner.context;
+        let mut visited =
+            context.entry_of_this_turn().map_or(&context.options().busy_agents, |entry| &entry.visited).clone();
+        let agent = planned.plan.request().agent().map(str::to_owned);
+        visited.extend(agent.clone().filter(|agent| !visited.contains(agent)));
+        client.meter.record.agents.extend(agent);
+        let ladder = Ladder::default();
+        Self { planner, planned, client, ladder, missed: Vec::new(), visited, shown: Vec::new(), usages: Vec::new() }
+    }
+
+    async fn finish(mut self) {
+        let outcome = AssertUnwindSafe(self.attempts()).catch_unwind().await;
+        if let Err(fault) = outcome.unwrap_or(Err(Fault::Internal)) {
+            self.client.fail(self.planner.context.format(), &fault).await;
+        }
+    }
+
+    async fn attempts(&mut self) -> Result<(), Fault> {
+        loop {
+            let edited = self.planned.plan.body()?.map(Json::into_bytes);
+            let is_edited = edited.is_some();
+            self.report();
+            let response = self.call(edited).await?;
+            if !response.status().is_success() {
+                if self.fall_back(response, is_edited).await? {
+                    continue;
+                }
+                return Ok(());
+            }
+            let Some(mut attempt) = self.read(response).await? else { return Ok(()) };
+            match self.judge(&mut attempt.answer).await {
+                Verdict::Deliver(delivery) => {
+                    self.deliver(attempt, delivery).await;
+                    return Ok(());
+                }
+                Verdict::AskAgain => {}
+                Verdict::HandOff(hand_off) => self.hand_off(hand_off).await?,
+            }
+            self.usages.push(attempt.answer.usage);
+            self.client.relay.iter_mut().for_each(Relay::next_attempt);
+        }
+    }
+
+    fn report(&mut self) {
+        let record = &mut self.client.meter.record;
+        self.planned.report(record);
+        record.reroutes = self.ladder.reroutes();
+        record.repairs = self.ladder.repairs();
+        record.fallback = self.ladder.fallback();
+        record.missed.clone_from(&self.missed);
+    }
+
+    /// Sends `edited`, else the client's own body.
+    async fn call(&mut self, edited: Option<Bytes>) -> Result<Response, Fault> {
+        let Planner { engine, inbound, context, .. } = &self.planner;
+        let body = edited.unwrap_or_else(|| context.bytes().clone());
+        let call = engine.upstream.call(inbound.base.join(&inbound.uri), &inbound.headers, body);
+        let response = self.client.during(call).await?;
+        self.client.headers = upstream::without_body_headers(upstream::end_to_end(response.headers()));
+        Ok(response)
+    }
+
+    /// Makes the plan that follows a refusal. Where there is none, the client gets the refusal.
+    async fn fall_back(&mut self, refusal: Response, is_edited: bool) -> Result<bool, Fault> {
+        let status = refusal.status();
+        let complaint = upstream::read_body(refusal, self.planner.context.settings().max_held).await?;
+        let plan = &self.planned.plan;
+        let fallback = fallback_for(plan, Refusal::read(&String::from_utf8_lossy(&complaint)), is_edited);
+        match fallback.filter(|fallback| status == StatusCode::BAD_REQUEST && self.ladder.fall_back(*fallback)) {
+            Some(fallback) => {
+                self.planned = self.planner.plan(start_after(plan, fallback, &self.missed)).await?;
+                Ok(true)
+            }
+            None => {
+                self.client.pass_error(self.planner.context.format(), status, complaint).await;
+                Ok(false)
+            }
+        }
+    }
+
+    /// `None` where the client has got the provider's own error, or an answer that we cannot read.
+    async fn read(&mut self, response: Response) -> Result<Option<Attempt>, Fault> {
+        // A server may ignore `stream`, and then the client gets what it would have without us.
+        match self.planner.context.view().framing.filter(|framing| framing.fits(response.headers())) {
+            Some(framing) => self.read_stream(response, framing).await,
+            None => self.read_whole(response).await,
+        }
+    }
+
+    async fn read_whole(&mut self, response: Response) -> Result<Option<Attempt>, Fault> {
+        let context = &self.planner.context;
+        let status = response.status();
+        let bytes = upstream::read_body(response, context.settings().max_held).await?;
+        let body = ByteString::try_from(bytes.clone()).ok().and_then(Object::parse);
+        match body.filter(|_| self.client.relay.is_none()).and_then(|body| context.format().read_answer(body)) {
+            Some(answer) => Ok(Some(Attempt { answer, bytes: Some(bytes) })),
+            None => {
+                self.client.pass_error(context.format(), status, bytes).await;
+                Ok(None)
+            }
+        }
+    }
+
+    async fn read_stream(&mut self, mut response: Response, framing: Framing) -> Result<Option<Attempt>, Fault> {
+        let context = &self.planner.context;
+        let settings = context.settings();
+        self.client
+            .relay
+            .get_or_insert_with(|| Relay::new(context.format(), &context.wire().body, framing, settings.max_event));
+        let mut size = 0;
+        loop {
+            let chunk = self.client.during(response.chunk()).await?;
+            let Some(relay) = &mut self.client.relay else { return Ok(None) };
+            let mut answer = None;
+            match &chunk {
+                Some(chunk) => relay.push(chunk, &self.planned.plan).map_err(|broken| match broken {
+                    Broken::TooLarge => Fault::EventTooLarge { limit: settings.max_event },
+                    Broken::Malformed => Fault::StreamMalformed,
+                })?,
+                None => answer = relay.end_attempt(&self.planned.plan),
+            }
+            if relay.failed {
+                self.client.meter.record.error = Some("the provider ended its stream with an error".to_owned());
+                self.client.close().await;
+                return Ok(None);
+            }
+            self.client.flush().await;
+            let Some(chunk) = chunk else {
+                return Ok(Some(Attempt { answer: answer.ok_or(Fault::StreamCut)?, bytes: None }));
+            };
+            size += chunk.len();
+            if size > settings.max_held {
+                return Err(Fault::AnswerTooLarge { limit: settings.max_held });
+            }
+        }
+    }
+
+    async fn judge(&mut self, answer: &mut Answer) -> Verdict {
+        if let Some(usage) = self.planner.context.format().usage_keys().read(&answer.usage) {
+            self.planned.observe(&usage);
+            self.client.meter.record.usage.push(usage);
+        }
+        let findings = self.examine(answer);
+        let step = self.ladder.climb(findings.outcome);
+        let matches = match step {
+            Step::GiveUp => Matches::new(),
+            _ => {
+                self.planner.look_up(self.planned.plan.request(), findings.wishes().map(str::to_owned).collect()).await
+            }
+        };
+        let sieved = &findings.sieved;
+        let streamed: Vec<Block> = sieved.live.iter().filter_map(|at| sieved.visible.get(*at)?.clone()).collect();
+
+        // Locked until the verdict, so that of two agents at work only one hands the message to a third.
+        let mut takers = self.planner.inbound.takers.lock().unwrap_or_else(PoisonError::into_inner);
+        let busy_agents = takers.iter().chain(&self.visited).cloned().collect();
+        let judge = Judge {
+            plan: &mut self.planned.plan,
+            ladder: &self.ladder,
+            matches: &matches,
+            busy_agents: &busy_agents,
+            missed: &mut self.missed,
+        };
+        let verdict = judge.verdict(findings, step);
+        if let Verdict::HandOff(HandOff { agent, .. }) = &verdict {
+            takers.insert(agent.clone());
+        }
+        if !matches!(verdict, Verdict::Deliver(_)) {
+            self.shown.extend(streamed);
+        }
+        verdict
+    }
+
+    fn examine(&mut self, answer: &mut Answer) -> Findings {
+        let (context, plan) = (&self.planner.context, &self.planned.plan);
+        if let Some(message) = answer.malformed_call.take_if(|message| is_our_doing(plan, message)) {
+            answer.refused_call = Some(message);
+        }
+        let blocks = if context.settings().text_tools {
+            let is_tool = |name: &str| name == NEED_TOOL || plan.request().tools().get(name).is_some();
+            // A text answer has no id of the provider's to tell it from an equal one.
+            let seed = format!("{:?} {}", answer.envelope, self.usages.len());
+            let id = |number| context.recall().id(&format!("{seed} {number}"));
+            text_tools::lift(context.format(), &answer.blocks, is_tool, id)
+        } else {
+            answer.blocks.clone()
+        };
+        let sieved = match &mut self.client.relay {
+            Some(relay) => relay.sieved(&blocks, plan),
+            None => sieve_whole(context.format(), &blocks, plan),
+        };
+        Findings::new(plan, blocks, sieved, answer.refused_call.as_deref())
+    }
+
+    async fn hand_off(&mut self, HandOff { agent, tool }: HandOff) -> Result<(), Fault> {
+        self.visited.push(agent.clone());
+        self.client.meter.record.agents.push(agent.clone());
+        // Reasoning that was signed under one agent's opening is refused under another's.
+        let reset = self.planner.context.is_signed().then_some(Reset::Unsigned).or(self.planned.plan.reset());
+        self.planned =
+            self.planner.plan(Start { agent: Some(agent), wanted: vec![tool], reset, fallback: None }).await?;
+        Ok(())
+    }
+
+    async fn deliver(&mut self, Attempt { answer, bytes }: Attempt, delivery: Delivery) {
+        self.report();
+        let Planner { engine, context, model_key, .. } = &self.planner;
+        let (format, settings) = (context.format(), context.settings());
+        let is_joined = !self.shown.is_empty();
+        let is_edited = !self.usages.is_empty() || delivery.truth.is_some() || settings.text_tools;
+        let shown = [std::mem::take(&mut self.shown), delivery.shown.clone()].concat();
+        let usage = (!self.usages.is_empty() && !answer.usage.is_empty())
+            .then(|| format.usage_keys().merge(&self.usages, &answer.usage, settings.billed_usage));
+        let ending = Ending { last: &answer, shown: &shown, usage };
+        self.client.relay.iter_mut().for_each(|relay| relay.finish(&delivery.held, &ending));
+
+        self.client.meter.record.called = shown.iter().filter_map(Block::call).map(|call| call.name.clone()).collect();
+        if self.planned.plan.offer().is_trimmed() {
+            engine.outlook.count_trimmed(*model_key, self.ladder.reroutes());
+        }
+        if self.ladder.fallback() == Some(Fallback::NativeRoute) {
+            engine.ledger.mark(self.planner.refusal_key()).await;
+        }
+        let known_as = self.client.relay.as_ref().and_then(Relay::continuation);
+        let delivered = Delivered {
+            shown: &shown,
+            truth: delivery.truth.as_deref().or(is_joined.then_some(&delivery.shown)),
+            stored_as: answer.continuation.as_deref().filter(|id| !id.is_empty()),
+            known_as: known_as.as_deref(),
+            visited: &self.visited,
+            missed: &self.missed,
+        };
+        // Before the end goes out: whatever the client builds on this answer must find its entry.
+        commit(&self.planned, delivered).await;
+        match bytes {
+            Some(bytes) if !is_edited && !format.echoes() => self.client.whole(StatusCode::OK, bytes),
+            Some(_) => self.client.whole(StatusCode::OK, format.write_answer(context.wire(), &ending).into_bytes()),
+            None => self.client.close().await,
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! Fetches what a plan needs: the conditions, a ranking, and the tools that wishes mean.
+
+use std::sync::Arc;
+
+use blake3::Hash;
+
+use super::verdict::Matches;
+use crate::cost::Expectation;
+use crate::error::{Error, ErrorKind, Result};
+use crate::ledger::Ledger;
+use crate::routing::Routed;
+use crate::select::Query;
+use crate::turn::engine::Engine;
+use crate::turn::exchange::Inbound;
+use crate::turn::plan::{self, Conditions, Outline, Plan, Start};
+use crate::turn::record;
+use crate::turn::request::{Context, Request};
+use crate::usage::Record;
+use crate::wire::Usage;
+
+/// One request's access to the engine.
+#[derive(Clone)]
+pub(in crate::turn) struct Planner {
+    pub engine: Arc<Engine>,
+    pub inbound: Arc<Inbound>,
+    pub context: Arc<Context>,
+    pub tenant: Hash,
+    /// Stands for this tenant's use of this model at this provider.
+    pub model_key: Hash,
+}
+
+/// A plan, with what went into it.
+pub(in crate::turn) struct Planned {
+    pub planner: Planner,
+    pub plan: Plan,
+    routed: Option<Routed>,
+    /// The plan has a new opening, of which no usage has been reported yet.
+    is_opening: bool,
+    expectation: Option<Expectation>,
+}
+
+impl Planner {
+    pub fn ledger(&self) -> &Ledger {
+        self.inbound.ledger.as_deref().unwrap_or(&self.engine.ledger)
+    }
+
+    /// The key of the fact that this model has refused its format's native route.
+    pub fn refusal_key(&self) -> Hash {
+        self.context.recall().key("refuses native", &self.model_key.to_hex())
+    }
+
+    pub async fn plan(&self, start: Start) -> Result<Planned> {
+        let request = self.request(start.agent.clone()).await?;
+        let prefix = plan::standing(&request, &start).is_none().then(|| self.prefix_key(&request));
+        let outline = Outline::new(request, start, self.conditions(prefix).await);
+        let routed = self.rank(&outline).await;
+        let plan = outline.complete(routed.as_ref().map(|routed| &*routed.selection));
+        let expect = |(prefix, decision)| self.engine.outlook.expect(prefix, decision, self.context.price());
+        let expectation = prefix.zip(plan.decision()).map(expect);
+        Ok(Planned { planner: self.clone(), plan, routed, is_opening: prefix.is_some(), expectation })
+    }
+
+    async fn request(&self, agent: Option<String>) -> Result<Request> {
+        let request = Request::new(&self.context, agent)?;
+        if request.descriptions().is_empty() {
+            return Ok(request);
+        }
+        let catalogs = &self.engine.router.catalogs;
+        let described = catalogs.get(request.format(), &request.view().tool_lists, request.descriptions()).await;
+        let unusable = |reason| Error::new(ErrorKind::Protocol, format!("cannot describe the tools anew: {reason}"));
+        Ok(request.described(described.map_err(unusable)?))
+    }
+
+    /// Stands for the conversations that start with the same tools and system prompt.
+    fn prefix_key(&self, request: &Request) -> Hash {
+        let prefix = format!("{} {} {}", self.model_key, request.catalog().digest, plan::system_prompt(request));
+        self.context.recall().key("prefix", &prefix)
+    }
+
+    /// `prefix` is given where the conversation gets a new opening.
+    async fn conditions(&self, prefix: Option<Hash>) -> Conditions {
+        let (outlook, price) = (&self.engine.outlook, self.context.price());
+        let mut forecast = match prefix {
+            Some(prefix) => outlook.forecast_opening(self.model_key, prefix, price),
+            None => outlook.forecast(self.model_key),
+        };
+        forecast.caches &= !self.context.view().uncached;
+        let last_sent = self.context.latest_entry().and_then(|entry| entry.sent);
+        let needs_a_route = prefix.is_some() && plan::may_load_natively(&self.context);
+        Conditions {
+            forecast,
+            cached_tokens: last_sent.map(|(when, tokens)| if when.elapsed() < price.lifetime { tokens } else { 0 }),
+            refuses_native: needs_a_route && self.engine.ledger.is_marked(self.refusal_key()).await,
+        }
+    }
+
+    async fn rank(&self, outline: &Outline) -> Option<Routed> {
+        let effort = outline.effort()?;
+        let request = outline.request();
+        let query = Query::new(self.context.messages(), request.tools());
+        self.engine.router.select(request.catalog(), self.tenant, query, request.permitted().pickable(), effort).await
+    }
+
+    pub(super) async fn look_up(&self, request: &Request, wishes: Vec<String>) -> Matches {
+        let mut matches = Matches::new();
+        for wish in wishes.into_iter().filter(|wish| !wish.is_empty()) {
+            let found = self.engine.router.find(request.catalog(), &wish, request.permitted().findable()).await;
+            matches.insert(wish, found);
+        }
+        matches
+    }
+}
+
+impl Planned {
+    /// Takes in what the provider reported of its cache.
+    pub fn observe(&mut self, usage: &Usage) {
+        let Planner { engine, context, model_key, .. } = &self.planner;
+        let asks_for_cache = !context.view().uncached;
+        if asks_for_cache {
+            // Our count is not the provider's, so a prompt near the minimum proves nothing.
+            let is_long = |tokens| tokens > context.price().minimum * 3 / 2;
+            let is_due = self.plan.offer().is_continued() && self.plan.conditions().cached_tokens.is_some_and(is_long);
+            engine.outlook.observe(*model_key, usage, is_due);
+        }
+        engine.outlook.count(*model_key, std::mem::take(&mut self.is_opening));
+        if let Some(expectation) = self.expectation.take() {
+            engine.outlook.opened(expectation, usage);
+        }
+        self.plan.observe(asks_for_cache && engine.outlook.forecast(*model_key).caches, usage.input);
+    }
+
+    /// Writes into `record` how the plan stands.
+    pub fn report(&self, record: &mut Record) {
+        record::describe(&self.plan, record);
+        if let Some(routed) = &self.routed {
+            record.lexical |= routed.lexical;
+            record.chooser = routed.chooser.paid.clone().or(record.chooser.take());
+            record.chooser_failed |= routed.chooser.failed;
+        }
+    }
+}

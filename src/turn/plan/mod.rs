@@ -1,0 +1,247 @@
+//! What the model is told in one request's attempts, and how that grows when it asks for more.
+//!
+//! A plan is synchronous. What it needs from outside comes as values: the [`Conditions`] and a ranking.
+
+mod late;
+mod offer;
+mod opening;
+mod preload;
+pub(super) mod prompts;
+mod sections;
+mod start;
+#[cfg(test)]
+mod tests;
+pub(super) mod text_tools;
+mod transcript;
+
+use std::sync::Arc;
+
+use offer::Offer;
+pub(crate) use offer::estimated_tokens;
+pub(super) use opening::{BYTES_PER_TOKEN, may_load_natively, standing, system_prompt};
+use preload::Preload;
+use sections::Seen;
+pub(super) use start::{Conditions, Start};
+use transcript::Transcript;
+
+use super::request::Request;
+use crate::cost::Decision;
+use crate::error::Result;
+use crate::helpers::helpers;
+use crate::json::Json;
+use crate::ledger::{Form, Reset, Route};
+use crate::routing::Effort;
+use crate::select::{Pick, Selection};
+use crate::untrimmed::Untrimmed;
+use crate::wire::{Block, Patch, Reply};
+
+/// A plan that may still need the router's ranking.
+pub(super) struct Outline {
+    plan: Plan,
+    start: Start,
+}
+
+pub(super) struct Plan {
+    request: Arc<Request>,
+    offer: Offer,
+    transcript: Transcript,
+    conditions: Conditions,
+    reset: Option<Reset>,
+    seen: Seen,
+    picks: Vec<Pick>,
+    decision: Option<Decision>,
+}
+
+impl Outline {
+    pub fn new(request: Request, start: Start, mut conditions: Conditions) -> Self {
+        let request = Arc::new(request);
+        let (mut offer, seen) = match standing(&request, &start) {
+            Some(opening) => (Offer::continuing(&request, opening.clone()), Seen::Opening),
+            None => {
+                conditions.cached_tokens = None;
+                (new_offer(&request, &start, &conditions), Seen::Nothing)
+            }
+        };
+        let transcript = Transcript::new(&request, &offer.opening().epoch, start.reset);
+        offer.load(&transcript.history().given.tools);
+        let plan = Plan {
+            request,
+            offer,
+            transcript,
+            conditions,
+            reset: start.reset,
+            seen,
+            picks: Vec::new(),
+            decision: None,
+        };
+        Self { plan, start }
+    }
+
+    pub fn request(&self) -> &Request {
+        &self.plan.request
+    }
+
+    /// The ranking that the plan needs, if any.
+    pub fn effort(&self) -> Option<Effort> {
+        let Plan { request, offer, conditions, seen, .. } = &self.plan;
+        if *seen == Seen::Nothing {
+            return offer.opening().reason.is_none().then_some(Effort::Full);
+        }
+        preload::room(offer, conditions.forecast.caches)?;
+        // A call to an LLM for each step of a loop would cost more than the reroutes that it saves.
+        Some(if request.context().is_user_turn() { Effort::Full } else { Effort::Local })
+    }
+
+    /// `selection` is `None` where none was needed, or the router has failed.
+    pub fn complete(self, selection: Option<&Selection>) -> Plan {
+        let Self { mut plan, start } = self;
+        match (plan.seen, selection) {
+            (Seen::Nothing, _) if plan.offer.opening().reason.is_some() => {}
+            (Seen::Nothing, None) => plan.offer.keep_all(Form::Everything, Untrimmed::InternalError),
+            (Seen::Nothing, Some(selection)) => {
+                let chosen =
+                    opening::choose(&plan.offer, &start, plan.transcript.history(), &plan.conditions, selection);
+                plan.offer = chosen.offer;
+                plan.decision = chosen.decision;
+                plan.preload(chosen.preload);
+            }
+            (Seen::Opening | Seen::Everything, selection) => {
+                let to_declare = preload::to_declare(&plan.offer);
+                if !to_declare.is_empty() {
+                    plan.offer.declare(&to_declare);
+                }
+                plan.preload(preload::choose(&plan.offer, plan.conditions.forecast.caches, selection));
+            }
+        }
+        plan
+    }
+}
+
+fn new_offer(request: &Arc<Request>, start: &Start, conditions: &Conditions) -> Offer {
+    let epoch =
+        request.context().recall().id(&format!("{} {:?} {:?}", request.catalog().digest, start.agent, start.reset));
+    let route = opening::late_route(request, start, conditions);
+    let mut offer = Offer::new(request, epoch, route);
+    if let Some((form, reason)) = opening::reason_to_keep_all(request, start, route) {
+        offer.keep_all(form, reason);
+    }
+    offer
+}
+
+impl Plan {
+    pub fn request(&self) -> &Request {
+        &self.request
+    }
+
+    pub fn offer(&self) -> &Offer {
+        &self.offer
+    }
+
+    pub fn transcript(&self) -> &Transcript {
+        &self.transcript
+    }
+
+    pub fn conditions(&self) -> &Conditions {
+        &self.conditions
+    }
+
+    pub fn reset(&self) -> Option<Reset> {
+        self.reset
+    }
+
+    /// The router's picks that this request has added.
+    pub fn picks(&self) -> &[Pick] {
+        &self.picks
+    }
+
+    /// The cost model's, where it has chosen the opening.
+    pub fn decision(&self) -> Option<&Decision> {
+        self.decision.as_ref()
+    }
+
+    /// Takes in what an attempt has shown of the provider's cache.
+    pub fn observe(&mut self, caches: bool, input_tokens: u64) {
+        self.conditions.forecast.caches = caches;
+        self.conditions.cached_tokens = Some(input_tokens);
+    }
+
+    /// Makes `tools` callable because the model needs them, and returns what it is to be told of that.
+    pub fn admit(&mut self, tools: &[usize]) -> Reply {
+        self.give(tools, true)
+    }
+
+    /// Appends what the model said and our replies to it.
+    pub fn exchange(&mut self, blocks: &[Block], replies: Vec<Reply>) {
+        self.transcript.exchange(blocks, replies);
+    }
+
+    /// Keeps our `replies` to the calls at `places` for the next request, which brings the client's results.
+    pub fn answer_later(&mut self, replies: &[Reply], places: Vec<usize>) {
+        self.transcript.answer_later(replies, places);
+    }
+
+    /// The body of the next attempt; `None` where it is the client's own.
+    pub fn body(&mut self) -> Result<Option<Json>> {
+        let placed = sections::place(&mut self.offer, &mut self.transcript, self.seen)?;
+        self.seen = Seen::Everything;
+        let (request, offer) = (&self.request, &self.offer);
+        let mut items = (self.transcript.is_edited() || !placed.notes.is_empty()).then(|| self.transcript.items());
+        if let Some(items) = &mut items {
+            placed.notes.into_iter().rev().for_each(|(at, notes)| drop(items.splice(at..at, notes)));
+        }
+        let mut system = placed.system;
+        system.extend(offer.is_trimmed().then(|| prompts::omitted(&request.names(&offer.omitted()))));
+        let mut tool_lists = offer.tool_lists();
+        if request.context().settings().text_tools {
+            let declared = request.tools_where(|tool| offer.is_declared(tool));
+            let definitions = declared.iter().map(|tool| &request.wire().toolset.entries[*tool].definition);
+            let need_tool = offer.is_trimmed().then(|| Json::from(helpers()[0].definition("parameters")));
+            system.push(text_tools::instructions(definitions.chain(&need_tool)));
+            let with_calls = items.unwrap_or_else(|| self.transcript.items());
+            items = Some(text_tools::flatten(request.format(), request.wire(), &with_calls));
+            tool_lists = Some(vec![Vec::new(); request.view().tool_lists.len()]);
+        }
+        let system = (!system.is_empty()).then(|| system.join("\n\n"));
+        let patch = Patch { tool_lists, system, items, previous: self.transcript.history().previous.clone() };
+        Ok((!patch.is_empty()).then(|| request.format().patched(request.wire(), patch)))
+    }
+
+    fn preload(&mut self, Preload { tools, picks, is_needed }: Preload) {
+        self.picks = picks;
+        let fresh = self.offer.not_shown(&tools);
+        let reply = self.give(&fresh, is_needed);
+        if fresh.iter().any(|tool| !self.offer.is_declared(*tool)) {
+            let text = if reply.load.is_empty() { reply.text.clone() } else { String::new() };
+            self.exchange(&[], vec![Reply { text, ..reply }]);
+        }
+    }
+
+    fn give(&mut self, tools: &[usize], is_needed: bool) -> Reply {
+        let fresh = self.offer.not_shown(tools);
+        if !fresh.is_empty()
+            && let Some(cost) = late::cost_of_declaring(&self.offer, &self.conditions, &fresh, is_needed)
+        {
+            self.offer.set_allowance(self.offer.opening().allowance - cost);
+            self.offer.declare(&fresh);
+        }
+        let fresh = self.offer.not_shown(&fresh);
+        let names = self.request.names(&fresh).into_iter().map(str::to_owned).collect();
+        self.offer.load(&names);
+        self.transcript.mark_tools(&names);
+
+        let request = &self.request;
+        let (native, noted): (Vec<usize>, Vec<usize>) = tools.iter().partition(|tool| self.offer.is_native(**tool));
+        let (new, old): (Vec<usize>, Vec<usize>) = noted.iter().partition(|tool| fresh.contains(tool));
+        let definitions: Vec<&str> =
+            new.iter().map(|tool| request.wire().toolset.entries[*tool].definition.as_str()).collect();
+        let load = if self.offer.route() == Route::Native { fresh } else { Vec::new() };
+        // A result that loads tools says so by itself.
+        let is_evident = !load.is_empty() && self.offer.defers();
+        let lines = [
+            (!native.is_empty() && !is_evident).then(|| prompts::callable(&request.names(&native))),
+            (!old.is_empty()).then(|| prompts::already_defined(&request.names(&old))),
+            (!new.is_empty()).then(|| prompts::definitions(&definitions)),
+        ];
+        Reply { text: lines.into_iter().flatten().collect::<Vec<_>>().join("\n"), load, ..Reply::default() }
+    }
+}

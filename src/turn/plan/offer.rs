@@ -1,0 +1,243 @@
+//! The tools that the model has been given: in the opening, and since.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, LazyLock};
+
+use super::prompts;
+use crate::assembly::Access;
+use crate::helpers::helpers;
+use crate::json::Json;
+use crate::ledger::{Form, Opening, Route};
+use crate::routing::IndexedCatalog;
+use crate::select::Selection;
+use crate::text::tokens;
+use crate::turn::request::Request;
+use crate::untrimmed::Untrimmed;
+use crate::usage::Change;
+use crate::wire::{DEFAULT_FORMAT, Declaration, FORMATS};
+
+/// `need_tool` and `use_tool` as each format declares them, with their tokens.
+static HELPERS: LazyLock<HashMap<&str, [(Json, usize); 2]>> = LazyLock::new(|| {
+    let counted = |entry: Json| (entry.clone(), tokens(entry.as_str()));
+    FORMATS.iter().map(|format| (format.name(), helpers().map(|tool| counted(format.declare(&tool))))).collect()
+});
+
+#[derive(Clone)]
+pub(in crate::turn) struct Offer {
+    request: Arc<Request>,
+    opening: Opening,
+    /// For each tool that is declared, its round in the opening.
+    rounds: Vec<Option<usize>>,
+    /// For each tool, whether it has been given since the opening.
+    loaded: Vec<bool>,
+    is_continued: bool,
+}
+
+impl Offer {
+    /// The start of a new opening, which declares nothing yet.
+    pub(super) fn new(request: &Arc<Request>, epoch: String, route: Route) -> Self {
+        let forbidden = request.tools_where(|tool| request.permitted().access(tool) == Access::Forbidden);
+        let opening = Opening {
+            epoch,
+            catalog: request.catalog().digest.clone(),
+            agent: request.agent().map(str::to_owned),
+            form: Form::Trimmed,
+            route,
+            unnamed: request.names(&forbidden).into_iter().map(str::to_owned).collect(),
+            ..Opening::default()
+        };
+        Self { is_continued: false, ..Self::continuing(request, opening) }
+    }
+
+    /// Goes on with the opening of the conversation's last request.
+    pub(super) fn continuing(request: &Arc<Request>, opening: Opening) -> Self {
+        let tools = request.tools();
+        let mut rounds = vec![None; tools.len()];
+        for (round, names) in opening.rounds.iter().enumerate() {
+            names.iter().filter_map(|name| tools.position(name)).for_each(|tool| rounds[tool] = Some(round));
+        }
+        Self { request: Arc::clone(request), opening, rounds, loaded: vec![false; tools.len()], is_continued: true }
+    }
+
+    pub(super) fn request(&self) -> &Request {
+        &self.request
+    }
+
+    pub fn opening(&self) -> &Opening {
+        &self.opening
+    }
+
+    pub fn route(&self) -> Route {
+        self.opening.route
+    }
+
+    /// Whether the opening is that of the conversation's last request, with no tool added to it.
+    pub fn is_continued(&self) -> bool {
+        self.is_continued
+    }
+
+    pub fn is_trimmed(&self) -> bool {
+        self.opening.form == Form::Trimmed
+    }
+
+    pub fn is_declared(&self, tool: usize) -> bool {
+        !self.is_trimmed() || self.rounds[tool].is_some()
+    }
+
+    /// Whether the model has the tool's definition.
+    pub fn is_shown(&self, tool: usize) -> bool {
+        self.is_declared(tool) || self.loaded[tool]
+    }
+
+    /// Whether the provider knows the tool as one, and so shapes the calls to it.
+    pub fn is_native(&self, tool: usize) -> bool {
+        self.is_declared(tool) || self.route() == Route::Native && self.loaded[tool]
+    }
+
+    /// Whether omitted tools are declared as deferred, and only a call's result can load one.
+    pub(super) fn defers(&self) -> bool {
+        self.route() == Route::Native && self.request.format().loads_by_result()
+    }
+
+    /// Whether a tool can be loaded before the model has asked for it.
+    pub(super) fn can_preload(&self) -> bool {
+        let cannot_write_a_call = self.defers() && self.request.view().needs_reasoning;
+        self.route() == Route::Declare || !(self.request.context().is_mid_answer() || cannot_write_a_call)
+    }
+
+    pub(super) fn not_shown(&self, tools: &[usize]) -> Vec<usize> {
+        tools.iter().copied().filter(|tool| !self.is_shown(*tool)).collect()
+    }
+
+    /// Declares `tools` in a round of their own.
+    pub(super) fn declare(&mut self, tools: &[usize]) {
+        let round = self.opening.rounds.len();
+        let mut names = Vec::new();
+        for &tool in tools {
+            if self.rounds[tool].is_none() {
+                self.rounds[tool] = Some(round);
+                names.push(self.request.name(tool).to_owned());
+            }
+        }
+        if !names.is_empty() || round == 0 {
+            self.opening.rounds.push(names);
+            self.is_continued = false;
+        }
+    }
+
+    /// Counts the tools with these names as given after the opening.
+    pub(super) fn load(&mut self, names: &BTreeSet<String>) {
+        for tool in names.iter().filter_map(|name| self.request.tools().position(name)) {
+            self.loaded[tool] = true;
+        }
+    }
+
+    /// Drops no permitted tool from an opening that declares nothing yet.
+    pub(super) fn keep_all(&mut self, form: Form, reason: Untrimmed) {
+        self.opening.reason = Some(reason);
+        if self.request.permitted().is_everything() {
+            self.opening.form = if self.request.is_constrained() { Form::Everything } else { form };
+            self.opening.route = Route::Declare;
+        } else {
+            self.declare(&self.request.permitted().tools().collect::<Vec<_>>());
+        }
+    }
+
+    pub(super) fn set_allowance(&mut self, tokens: u64) {
+        self.opening.allowance = tokens;
+    }
+
+    /// Sets the name and the text of each section in the system prompt.
+    pub(super) fn set_system(&mut self, sections: Vec<(String, String)>) {
+        self.opening.system = sections;
+    }
+
+    fn helpers(&self) -> &'static [(Json, usize)] {
+        &HELPERS[self.request.format().name()][..if self.route() == Route::Note { 2 } else { 1 }]
+    }
+
+    /// The tools that the system prompt names.
+    pub(super) fn omitted(&self) -> Vec<usize> {
+        self.request
+            .tools_where(|tool| !self.is_declared(tool) && !self.opening.unnamed.contains(self.request.name(tool)))
+    }
+
+    /// How many more tools the format lets one request declare.
+    pub(super) fn room(&self) -> usize {
+        let taken = self.rounds.iter().flatten().count() + self.request.wire().toolset.unmanaged.count;
+        self.request.format().max_tools().saturating_sub(taken + self.helpers().len())
+    }
+
+    pub(super) fn declared_tokens(&self) -> usize {
+        let toolset = &self.request.wire().toolset;
+        toolset.unmanaged.tokens + toolset.lean_tokens(self.request.tools_where(|tool| self.is_declared(tool)))
+    }
+
+    /// The client's tools, and those that the model has.
+    pub fn tool_counts(&self) -> Change {
+        let unmanaged = self.request.wire().toolset.unmanaged.count;
+        let shown = self.request.tools_where(|tool| self.is_shown(tool)).len();
+        Change { before: unmanaged + self.request.tools().len(), after: unmanaged + shown }
+    }
+
+    /// Of the client's tools, and of all that stands in their place.
+    pub fn tokens(&self) -> Change {
+        let catalog = self.request.catalog();
+        let before = self.request.context().catalog().toolset.tokens;
+        let after = match self.opening.form {
+            Form::Untouched => before,
+            // Entries counted one by one come to a token more each than they do in their list.
+            Form::Everything if self.request.descriptions().is_empty() => self.declared_tokens().min(before),
+            Form::Everything => self.declared_tokens(),
+            Form::Trimmed => {
+                let loaded = catalog.toolset.lean_tokens(self.request.tools_where(|tool| self.loaded[tool]));
+                let helpers: usize = self.helpers().iter().map(|(_, tokens)| *tokens).sum();
+                self.declared_tokens() + loaded + helpers + note_tokens(catalog, &self.omitted())
+            }
+        };
+        Change { before, after }
+    }
+
+    /// What replaces the request's lists of tools; `None` where they stay as they came.
+    pub(super) fn tool_lists(&self) -> Option<Vec<Vec<Json>>> {
+        let toolset = &self.request.wire().toolset;
+        match self.opening.form {
+            Form::Untouched => None,
+            Form::Everything => Some(toolset.simplified()),
+            Form::Trimmed => {
+                let helpers: Vec<Json> = self.helpers().iter().map(|(entry, _)| entry.clone()).collect();
+                Some(toolset.trimmed(&Declaration {
+                    rounds: &self.rounds,
+                    helpers: &helpers,
+                    deferred: &self.deferred(),
+                }))
+            }
+        }
+    }
+
+    /// All from the start: the list never changes, and a provider that refuses it does so at once.
+    fn deferred(&self) -> Vec<usize> {
+        if !self.defers() {
+            return Vec::new();
+        }
+        let permitted = self.request.permitted();
+        let is_known = |tool| {
+            permitted.contains(tool) || self.loaded[tool] || !self.opening.unnamed.contains(self.request.name(tool))
+        };
+        self.request.tools_where(|tool| {
+            !self.is_declared(tool) && permitted.access(tool) != Access::Elsewhere && is_known(tool)
+        })
+    }
+}
+
+/// Of the note that names the `omitted` tools.
+fn note_tokens(catalog: &IndexedCatalog, omitted: &[usize]) -> usize {
+    prompts::NOTE_TOKENS + omitted.iter().take(prompts::MAX_NAMES).map(|tool| catalog.name_tokens[*tool]).sum::<usize>()
+}
+
+/// The tokens of a catalog in the default format, and of its picks with `need_tool` and the other tools' names.
+pub(crate) fn estimated_tokens(catalog: &IndexedCatalog, selection: &Selection) -> Change {
+    let picks = catalog.toolset.lean_tokens(selection.picks.iter().map(|pick| pick.position));
+    let (_, need_tool) = HELPERS[DEFAULT_FORMAT.name()][0];
+    Change { before: catalog.toolset.tokens, after: picks + need_tool + note_tokens(catalog, &selection.rest) }
+}

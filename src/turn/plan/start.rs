@@ -1,0 +1,27 @@
+//! What a plan starts from, besides its request.
+
+use crate::cost::Forecast;
+use crate::ledger::Reset;
+use crate::usage::Fallback;
+
+/// Why a plan is made.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(in crate::turn) struct Start {
+    pub agent: Option<String>,
+    /// Tools that must be declared if the opening is new.
+    pub wanted: Vec<String>,
+    /// Forces a new opening.
+    pub reset: Option<Reset>,
+    /// The provider has refused the plan before.
+    pub fallback: Option<Fallback>,
+}
+
+/// What is known of the provider.
+#[derive(Debug, Clone, Copy, Default)]
+pub(in crate::turn) struct Conditions {
+    pub forecast: Forecast,
+    /// The tokens that its cache holds of this conversation, where that is known.
+    pub cached_tokens: Option<u64>,
+    /// This model has refused its format's own way of adding tools.
+    pub refuses_native: bool,
+}

@@ -1,0 +1,151 @@
+//! Requests: their paths, their tools and their bodies.
+
+use http::{HeaderMap, StatusCode, Uri};
+
+use super::content::{blocks, mentions};
+use super::{Anthropic, history};
+use crate::catalog::Tool;
+use crate::conversation::{Message, Role};
+use crate::json::{Json, Object, object};
+use crate::untrimmed::Untrimmed;
+use crate::wire::format::{Api, History, Requests, ToolLists};
+use crate::wire::model::version;
+use crate::wire::openai::read_content;
+use crate::wire::{Endpoint, Framing, Obstacle, Patch, Request, Shape, Vendor, View};
+
+impl Api for Anthropic {
+    fn name(&self) -> &'static str {
+        "anthropic"
+    }
+
+    fn vendor(&self) -> Vendor {
+        Vendor::Anthropic
+    }
+
+    fn endpoint(&self, path: &str) -> Option<Endpoint> {
+        if path.ends_with("/messages/count_tokens") {
+            return Some(Endpoint::CountTokens);
+        }
+        // OpenAI's threads have a `/messages` too.
+        (path.ends_with("/messages") && !path.contains("/threads/") && !path.contains("/completions/"))
+            .then_some(Endpoint::Generate)
+    }
+
+    fn claims(&self, _: &Uri, headers: &HeaderMap) -> bool {
+        headers.contains_key("anthropic-version")
+    }
+
+    fn blank(&self, model: &str, max_tokens: Option<u64>) -> (String, Object) {
+        ("/v1/messages".to_owned(), object! {"model": model, "max_tokens": max_tokens.unwrap_or(4096)})
+    }
+
+    fn key_header(&self) -> (&'static str, &'static str) {
+        ("x-api-key", "")
+    }
+
+    fn version_header(&self) -> Option<(&'static str, &'static str)> {
+        Some(("anthropic-version", "2023-06-01"))
+    }
+
+    fn error(&self, status: StatusCode, message: &str) -> Object {
+        let kind = match status.as_u16() {
+            401 => "authentication_error",
+            404 => "not_found_error",
+            413 => "request_too_large",
+            429 => "rate_limit_error",
+            503 => "overloaded_error",
+            504 => "timeout_error",
+            500.. => "api_error",
+            _ => "invalid_request_error",
+        };
+        object! {"type": "error", "error": object! {"type": kind, "message": message}}
+    }
+}
+
+impl ToolLists for Anthropic {
+    fn shape(&self, entry: &Object) -> Shape {
+        if (!entry.has("type") || entry.is("type", "custom")) && entry.has("input_schema") {
+            return Shape::Function { wrapper: None, schema_key: "input_schema", prune: true };
+        }
+        Shape::Other
+    }
+
+    fn declare(&self, tool: &Tool) -> Json {
+        tool.definition("input_schema").into()
+    }
+
+    fn loads_natively(&self, model: &str) -> Option<bool> {
+        Some(version(model, "claude").is_some_and(|version| version >= (4, 5)))
+    }
+
+    fn loads_by_result(&self) -> bool {
+        true
+    }
+}
+
+impl Requests for Anthropic {
+    fn read(&self, body: &Object, _: &Uri) -> Option<View> {
+        let items = body.get("messages").filter(|messages| messages.is_array())?.items();
+        let messages: Vec<Message> = items.iter().map(|item| self.read_item(item)).collect();
+        let choice = body.open("tool_choice");
+        let mut named = history::referenced_tools(&items);
+        named.extend(choice.get("name").map(|name| name.text().into()));
+        let mut system = Message::empty(Role::System);
+        read_content(&mut system, body.get("system"));
+        let obstacle = if body.get("tools").is_some_and(runs_tool_search) {
+            Some(Obstacle::HandsOff(Untrimmed::ClientToolSearch))
+        } else if body.has("thread") || body.has("resumption") {
+            Some(Obstacle::HandsOff(Untrimmed::Thread))
+        } else {
+            // A paused turn ends with the assistant too, but with a built-in tool's blocks.
+            messages
+                .last()
+                .filter(|last| last.role == Role::Assistant && last.attachments.is_empty())
+                .map(|_| Obstacle::NoRetry(Untrimmed::Prefill))
+        };
+        Some(View {
+            model: body.text("model").into(),
+            framing: (body.flag("stream") == Some(true)).then_some(Framing::Sse),
+            tool_lists: body.get("tools").cloned().into_iter().collect(),
+            system: system.text,
+            forced: choice.is("type", "any") || choice.is("type", "tool"),
+            uncached: !body.has("cache_control")
+                && !body.members().any(|(_, value)| mentions(value, "\"cache_control\"")),
+            needs_reasoning: body.open("thinking").is("type", "enabled"),
+            items,
+            messages,
+            named,
+            obstacle,
+            ..View::default()
+        })
+    }
+
+    fn write(&self, request: &Request, patch: Patch) -> Json {
+        let mut body = request.body.clone();
+        if let Some(tools) = patch.tool_lists.and_then(|mut lists| lists.pop()) {
+            body.set("tools", tools);
+        }
+        if let Some(text) = patch.system {
+            // Always a block of its own, and last: text merged into Claude Code's first block is lost.
+            let mut blocks = blocks(body.get("system"));
+            blocks.push(object! {"type": "text", "text": text});
+            body.set("system", blocks);
+        }
+        if let Some(items) = patch.items {
+            body.set("messages", items);
+        }
+        body.into()
+    }
+
+    fn signs_prefix(&self, model: &str) -> bool {
+        version(model, "claude").is_some_and(|version| version >= (5, 1))
+    }
+}
+
+fn runs_tool_search(tools: &Json) -> bool {
+    (mentions(tools, "\"tool_search_tool") || mentions(tools, "\"ToolSearch\"") || mentions(tools, "\"defer_loading\""))
+        && tools.items().iter().map(Json::open).any(|tool| {
+            tool.text("type").starts_with("tool_search_tool")
+                || matches!(tool.text("name").to_lowercase().replace('_', "").as_str(), "toolsearch" | "searchtools")
+        })
+}

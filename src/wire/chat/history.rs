@@ -1,0 +1,56 @@
+//! Reads and writes the messages of a request.
+
+use super::Chat;
+use super::answer::{self, REASONING};
+use crate::conversation::{Image, Message, Role};
+use crate::json::{Json, object};
+use crate::wire::format::History;
+use crate::wire::openai::read_content;
+use crate::wire::{Block, Reply, Request};
+
+impl History for Chat {
+    fn read_item(&self, item: &Json) -> Message {
+        let item = item.open();
+        let mut message = Message::empty(match &*item.text("role") {
+            "system" | "developer" => Role::System,
+            "assistant" => Role::Assistant,
+            "tool" | "function" => Role::Tool,
+            _ => Role::User,
+        });
+        read_content(&mut message, item.get("content"));
+        let calls = item.objects("tool_calls");
+        message.has_reasoning =
+            REASONING.iter().any(|key| item.has(key)) || calls.iter().any(|call| call.has("extra_content"));
+        message.calls = calls.iter().filter_map(answer::read_call).collect();
+        message
+    }
+
+    fn new_call(&self, id: &str, name: &str, arguments: &Json) -> Block {
+        let function = object! {"name": name, "arguments": arguments.as_str()};
+        answer::call_block(object! {"id": format!("call_{id}"), "type": "function", "function": function})
+    }
+
+    fn said(&self, _: &Request, blocks: &[Block]) -> Vec<Json> {
+        if blocks.is_empty() {
+            return Vec::new();
+        }
+        vec![answer::fill(object! {"role": "assistant"}, blocks).into()]
+    }
+
+    fn replies(&self, _: &Request, replies: &[Reply]) -> Vec<Json> {
+        let item = |reply: &Reply| match &reply.call {
+            Some(call) => object! {"role": "tool", "tool_call_id": &call.id, "content": &reply.text},
+            None if reply.images.is_empty() => object! {"role": "user", "content": &reply.text},
+            None => {
+                let image = |image: &Image| object! {"type": "image_url", "image_url": object! {"url": image.url()}};
+                object! {"role": "user", "content": reply.parts(object! {"type": "text"}, image)}
+            }
+        };
+        replies.iter().map(|reply| item(reply).into()).collect()
+    }
+
+    fn without_reasoning(&self, item: &Json) -> Option<Json> {
+        // Unsigned reasoning stays: DeepSeek refuses a history without it.
+        Some(item.open().without("reasoning_details").without("thinking_blocks").into())
+    }
+}

@@ -1,0 +1,104 @@
+//! Requests: their paths, their tools and their bodies.
+
+use http::{StatusCode, Uri};
+
+use super::Chat;
+use crate::catalog::Tool;
+use crate::conversation::{Message, Role};
+use crate::json::{Json, Object, object};
+use crate::untrimmed::Untrimmed;
+use crate::wire::format::{Api, History, Requests, ToolLists};
+use crate::wire::openai::{self, extend_content, is_system, read_tool_choice};
+use crate::wire::{Endpoint, Framing, Obstacle, Patch, Request, Shape, Vendor, View};
+
+impl Api for Chat {
+    fn name(&self) -> &'static str {
+        "chat"
+    }
+
+    fn vendor(&self) -> Vendor {
+        Vendor::OpenAi
+    }
+
+    fn endpoint(&self, path: &str) -> Option<Endpoint> {
+        path.ends_with("/chat/completions").then_some(Endpoint::Generate)
+    }
+
+    fn blank(&self, model: &str, max_tokens: Option<u64>) -> (String, Object) {
+        // OpenAI's reasoning models refuse the older name, and many other servers know no other.
+        let name = model.to_lowercase();
+        let is_openai =
+            name.starts_with("gpt-") || name.strip_prefix('o').is_some_and(|rest| rest.starts_with(char::is_numeric));
+        let bound = if is_openai { "max_completion_tokens" } else { "max_tokens" };
+        (
+            "/v1/chat/completions".to_owned(),
+            max_tokens.into_iter().fold(object! {"model": model}, |body, tokens| body.with(bound, tokens)),
+        )
+    }
+
+    fn error(&self, status: StatusCode, message: &str) -> Object {
+        openai::error(status, message)
+    }
+}
+
+impl ToolLists for Chat {
+    fn shape(&self, entry: &Object) -> Shape {
+        if entry.is("type", "function") && entry.has("function") {
+            return Shape::Function { wrapper: Some("function"), schema_key: "parameters", prune: true };
+        }
+        Shape::Other
+    }
+
+    fn declare(&self, tool: &Tool) -> Json {
+        object! {"type": "function", "function": tool.definition("parameters")}.into()
+    }
+}
+
+impl Requests for Chat {
+    fn read(&self, body: &Object, _: &Uri) -> Option<View> {
+        let items = body.get("messages").filter(|messages| messages.is_array())?.items();
+        let messages: Vec<Message> = items.iter().map(|item| self.read_item(item)).collect();
+        let (forced, named) = read_tool_choice(body);
+        let obstacle = if body.count("n").is_some_and(|n| n > 1) {
+            Some(Untrimmed::MultipleChoices)
+        } else if body.items("modalities").iter().any(|modality| modality.text() == "audio") {
+            Some(Untrimmed::Audio)
+        } else {
+            messages.last().filter(|last| last.role == Role::Assistant).map(|_| Untrimmed::Prefill)
+        };
+        Some(View {
+            model: body.text("model").into(),
+            framing: (body.flag("stream") == Some(true)).then_some(Framing::Sse),
+            tool_lists: body.get("tools").cloned().into_iter().collect(),
+            legacy_tools: body.get("functions").cloned(),
+            obstacle: obstacle.map(Obstacle::NoRetry),
+            items,
+            messages,
+            forced,
+            named,
+            ..View::default()
+        })
+    }
+
+    fn write(&self, request: &Request, patch: Patch) -> Json {
+        let mut body = request.body.clone();
+        if let Some(tools) = patch.tool_lists.and_then(|mut lists| lists.pop()) {
+            body.set("tools", tools);
+        }
+        if patch.items.is_some() || patch.system.is_some() {
+            let mut items = patch.items.unwrap_or_else(|| request.view.items.clone());
+            if let Some(text) = patch.system {
+                // Some chat templates refuse a second system message.
+                match items.first().map(Json::open).filter(is_system) {
+                    Some(first) => {
+                        items[0] =
+                            first.clone().with("content", extend_content(first.get("content"), "text", &text)).into()
+                    }
+                    None => items.insert(0, object! {"role": "system", "content": text}.into()),
+                }
+            }
+            body.set("messages", items);
+        }
+        body.into()
+    }
+}

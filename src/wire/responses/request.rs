@@ -1,0 +1,173 @@
+//! Requests: their paths, their tools and their bodies.
+
+use http::{StatusCode, Uri};
+
+use super::Responses;
+use super::history::stores;
+use super::item::ADDITIONAL_TOOLS;
+use crate::catalog::Tool;
+use crate::conversation::{Message, Role};
+use crate::json::{Json, Object, object};
+use crate::schema::unreachable_definitions;
+use crate::untrimmed::Untrimmed;
+use crate::wire::format::{Api, History, Requests, ToolLists};
+use crate::wire::model::version;
+use crate::wire::openai::{self, extend_content, is_system, read_tool_choice};
+use crate::wire::{Endpoint, Framing, Obstacle, Patch, Request, Shape, Vendor, View};
+
+impl Api for Responses {
+    fn name(&self) -> &'static str {
+        "responses"
+    }
+
+    fn vendor(&self) -> Vendor {
+        Vendor::OpenAi
+    }
+
+    fn endpoint(&self, path: &str) -> Option<Endpoint> {
+        if path.ends_with("/responses/input_tokens") {
+            return Some(Endpoint::CountTokens);
+        }
+        path.ends_with("/responses").then_some(Endpoint::Generate)
+    }
+
+    fn blank(&self, model: &str, max_tokens: Option<u64>) -> (String, Object) {
+        let body = max_tokens
+            .into_iter()
+            .fold(object! {"model": model}, |body, tokens| body.with("max_output_tokens", tokens));
+        ("/v1/responses".to_owned(), body)
+    }
+
+    fn unstored(&self, body: Json) -> Json {
+        body.open().with("store", false).into()
+    }
+
+    fn error(&self, status: StatusCode, message: &str) -> Object {
+        openai::error(status, message)
+    }
+}
+
+impl ToolLists for Responses {
+    fn shape(&self, entry: &Object) -> Shape {
+        match &*entry.text("type") {
+            "function" => {
+                let prune = entry.has("strict") || !entry.get("parameters").is_some_and(pruning_could_make_strict);
+                Shape::Function { wrapper: None, schema_key: "parameters", prune }
+            }
+            "namespace" => Shape::Group { key: "tools", namespace: Some(entry.text("name").into()) },
+            _ => Shape::Other,
+        }
+    }
+
+    fn declare(&self, tool: &Tool) -> Json {
+        tool.definition("parameters").with("type", "function").with("strict", false).into()
+    }
+
+    fn loads_natively(&self, model: &str) -> Option<bool> {
+        Some(version(model, "gpt").is_some_and(|version| version >= (5, 4) && version.0 < 20))
+    }
+}
+
+impl Requests for Responses {
+    fn read(&self, body: &Object, _: &Uri) -> Option<View> {
+        let items = match body.get("input") {
+            Some(text) if text.is_string() => vec![object! {"role": "user", "content": text}.into()],
+            Some(list) if !list.is_array() => return None,
+            _ => body.items("input"),
+        };
+        let messages: Vec<Message> = items.iter().map(|item| self.read_item(item)).collect();
+        let previous = body.get("previous_response_id").map(|id| id.text().to_string());
+        // Tools that the client adds after the opening are its own appending, and stay as they are.
+        let opening = messages.iter().take_while(|message| previous.is_none() && message.role != Role::Assistant);
+        let in_input: Vec<Json> = opening
+            .zip(&items)
+            .filter(|(message, _)| message.role == Role::System)
+            .filter_map(|(_, item)| added_tools(item))
+            .collect();
+        // Follow-ups inherit such tools without sending them, so we could never add one.
+        let stores_tools = !in_input.is_empty() && stores(body);
+        let tool_lists: Vec<Json> = body.get("tools").cloned().into_iter().chain(in_input).collect();
+        let (forced, named) = read_tool_choice(body);
+        let obstacle = if tool_lists.iter().any(runs_tool_search) {
+            Some(Obstacle::HandsOff(Untrimmed::ClientToolSearch))
+        } else if body.has("conversation") {
+            Some(Obstacle::HandsOff(Untrimmed::Conversation))
+        } else if body.flag("background") == Some(true) {
+            Some(Obstacle::HandsOff(Untrimmed::Background))
+        } else {
+            stores_tools.then_some(Obstacle::NoRetry(Untrimmed::StoredTools))
+        };
+        Some(View {
+            model: body.text("model").into(),
+            framing: (body.flag("stream") == Some(true)).then_some(Framing::Sse),
+            system: body.text("instructions"),
+            tool_lists,
+            items,
+            messages,
+            forced,
+            named,
+            obstacle,
+            previous,
+            ..View::default()
+        })
+    }
+
+    fn write(&self, request: &Request, patch: Patch) -> Json {
+        let mut body = request.body.clone();
+        let mut edited = patch.items.is_some();
+        let mut items = patch.items.unwrap_or_else(|| request.view.items.clone());
+        let mut lists = patch.tool_lists.unwrap_or_default().into_iter();
+        if let Some(tools) = body.has("tools").then(|| lists.next()).flatten() {
+            body.set("tools", tools);
+        }
+        items.retain_mut(|item| {
+            let Some(tools) = (lists.len() > 0 && added_tools(item).is_some()).then(|| lists.next()).flatten() else {
+                return true;
+            };
+            edited = true;
+            *item = item.open().with("tools", tools.clone()).into();
+            !tools.is_empty()
+        });
+        if let Some(text) = patch.system {
+            // A stored input is inherited by later requests; `instructions` is not.
+            let in_input = !body.has("instructions") && !stores(&body) && request.view.previous.is_none();
+            let leading = items.iter().map(Json::open).take_while(is_system).position(|item| item.has("content"));
+            match leading.filter(|_| in_input) {
+                Some(at) => {
+                    let first = items[at].open();
+                    items[at] =
+                        first.clone().with("content", extend_content(first.get("content"), "input_text", &text)).into();
+                    edited = true;
+                }
+                None => body.set("instructions", extend_content(body.get("instructions"), "input_text", &text)),
+            }
+        }
+        if edited {
+            body.set("input", items);
+        }
+        if let Some(id) = patch.previous {
+            body.set("previous_response_id", id);
+        }
+        body.into()
+    }
+}
+
+fn added_tools(item: &Json) -> Option<Json> {
+    let item = item.open();
+    item.get("tools").filter(|_| item.is("type", ADDITIONAL_TOOLS)).cloned()
+}
+
+fn runs_tool_search(tools: &Json) -> bool {
+    tools.as_str().contains("\"tool_search\"") && tools.items().iter().any(|tool| tool.open().is("type", "tool_search"))
+}
+
+/// Without `strict` the provider makes a tool strict if it can. Unused definitions may be all that
+/// stops it, and then they have to stay.
+fn pruning_could_make_strict(schema: &Json) -> bool {
+    const NOT_STRICT: [&str; 6] =
+        ["\"oneOf\":", "\"allOf\":", "\"not\":", "\"if\":", "\"patternProperties\":", "\"additionalProperties\":true"];
+    let obstacles =
+        |schema: &Json| NOT_STRICT.iter().map(|keyword| schema.as_str().matches(keyword).count()).sum::<usize>();
+    let all = obstacles(schema);
+    all > 0 && unreachable_definitions(schema).iter().map(obstacles).sum::<usize>() == all
+}
