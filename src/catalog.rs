@@ -113,7 +113,11 @@ impl Catalog {
     /// # Errors
     /// If two tools share a name.
     pub fn new(tools: impl IntoIterator<Item = Tool>) -> Result<Self> {
-        let tools: Arc<[Arc<Tool>]> = tools.into_iter().map(Arc::new).collect();
+        Self::sharing(tools.into_iter().map(Arc::new).collect())
+    }
+
+    /// Of tools that other catalogs may hold too.
+    pub(crate) fn sharing(tools: Arc<[Arc<Tool>]>) -> Result<Self> {
         let mut positions = HashMap::with_capacity(tools.len());
         for (position, tool) in tools.iter().enumerate() {
             if positions.insert(tool.name.clone(), position).is_some() {

@@ -3,7 +3,7 @@
 use bytestring::ByteString;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::json::Json;
+use crate::json::Object;
 
 /// Who a [`Message`] is from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -28,10 +28,14 @@ pub struct Message {
     /// Ids and signatures that the provider issued, besides those of calls.
     pub(crate) ids: Vec<ByteString>,
     /// Images and whatever else is not text.
-    pub(crate) attachments: Vec<Json>,
+    pub(crate) attachments: Vec<Object>,
+    /// What else tells it from another message, such as its speaker's name.
+    pub(crate) details: Vec<Object>,
     pub(crate) has_reasoning: bool,
     /// The provider holds the content, and the client only refers to it.
     pub(crate) by_reference: bool,
+    /// It holds a summary, and the provider ignores all that precedes it.
+    pub(crate) compacts: bool,
 }
 
 /// A call that the model made.
@@ -107,8 +111,18 @@ impl Message {
     }
 
     pub(crate) fn empty(role: Role) -> Self {
-        let (calls, ids, attachments) = Default::default();
-        Self { role, text: ByteString::new(), calls, ids, attachments, has_reasoning: false, by_reference: false }
+        let (text, calls, ids, attachments, details) = Default::default();
+        Self {
+            role,
+            text,
+            calls,
+            ids,
+            attachments,
+            details,
+            has_reasoning: false,
+            by_reference: false,
+            compacts: false,
+        }
     }
 
     /// Sets the text from its parts, copying only where there are several.

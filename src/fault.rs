@@ -23,6 +23,8 @@ pub(crate) enum Fault {
     BodyTooLarge { limit: usize },
     #[error("the body did not arrive in time (--body-timeout)")]
     BodyLate,
+    #[error("the client has stopped reading its answer (--body-timeout)")]
+    ReaderStalled,
     #[error("the body broke off: {0}")]
     BodyBroken(#[source] Arc<dyn std::error::Error + Send + Sync>),
     /// Where we cannot check an answer's calls, passing the request on would offer what is forbidden.
@@ -71,7 +73,7 @@ impl Fault {
             Self::WebSocket => (Party::Client, StatusCode::UPGRADE_REQUIRED),
             Self::NoUpstream { .. } => (Party::Client, StatusCode::NOT_FOUND),
             Self::BodyTooLarge { .. } => (Party::Client, StatusCode::PAYLOAD_TOO_LARGE),
-            Self::BodyLate => (Party::Client, StatusCode::REQUEST_TIMEOUT),
+            Self::BodyLate | Self::ReaderStalled => (Party::Client, StatusCode::REQUEST_TIMEOUT),
             Self::PathEscapes | Self::BadHeader { .. } | Self::BodyBroken(_) | Self::Unenforceable(_) => {
                 (Party::Client, StatusCode::BAD_REQUEST)
             }

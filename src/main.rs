@@ -9,5 +9,12 @@ fn main() -> std::process::ExitCode {
     // that we start, and that is undone here.
     #[cfg(target_os = "linux")]
     let _refused = rustix::thread::disable_transparent_huge_pages(false);
+    // mimalloc gives freed memory back only while it is in use, so an idle gateway would keep its peak.
+    std::thread::spawn(|| {
+        loop {
+            std::thread::sleep(std::time::Duration::from_secs(5));
+            mimalloc::collect(true);
+        }
+    });
     toolsieve::cli::main()
 }

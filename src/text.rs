@@ -39,7 +39,7 @@ pub(crate) fn is_chinese(text: &str) -> bool {
 }
 
 /// Whether `word` says on or off; `None` if it says neither.
-#[cfg(feature = "cli")]
+#[cfg(feature = "gateway")]
 pub(crate) fn switch(word: &str) -> Option<bool> {
     match word.to_lowercase().as_str() {
         "on" | "true" | "1" | "yes" => Some(true),
@@ -52,6 +52,20 @@ pub(crate) fn switch(word: &str) -> Option<bool> {
 #[cfg(feature = "turn")]
 pub(crate) fn steers(letter: char) -> bool {
     letter.is_control() || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// `text` with all that steers, other than the letters of `kept`, written as JSON escapes it.
+#[cfg(feature = "turn")]
+pub(crate) fn escaped(text: &str, kept: &str) -> String {
+    let mut plain = String::with_capacity(text.len());
+    for letter in text.chars() {
+        if steers(letter) && !kept.contains(letter) {
+            plain.push_str(&format!("\\u{:04x}", u32::from(letter)));
+        } else {
+            plain.push(letter);
+        }
+    }
+    plain
 }
 
 /// The one of `known` that `typed` is likeliest a slip for.

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::runtime::block_on;
+use super::terminal;
 use crate::catalog::Catalog;
 use crate::config::count;
 use crate::cost::{PriceRule, Prices};
@@ -55,7 +56,7 @@ impl Audit {
             audit.with_context(|| self.file.display().to_string())
         })?;
         let text = if self.json { serde_json::to_string_pretty(&audit)? } else { audit.to_string() };
-        Ok(writeln!(std::io::stdout(), "{}", text.trim_end())?)
+        Ok(writeln!(terminal::stdout(), "{}", text.trim_end())?)
     }
 
     async fn subject(&self) -> Result<Subject> {

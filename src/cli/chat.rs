@@ -1,6 +1,6 @@
 //! The command `chat`.
 
-use std::io::{IsTerminal, Write, stderr, stdin, stdout};
+use std::io::{IsTerminal, Write, stdin};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,6 +10,7 @@ use clap::{Args, value_parser};
 
 use super::runtime::{block_on, termination};
 use super::show;
+use super::terminal::{stderr, stdout};
 use crate::agents::{Bounds, Conversation, Merge, Options, Supervisor};
 use crate::config::RouterArgs;
 use crate::provider::Provider;

@@ -9,6 +9,7 @@ use clap::Args;
 
 use super::runtime::block_on;
 use super::show::line;
+use super::terminal;
 use crate::error::Error;
 use crate::registry::Registry;
 
@@ -43,10 +44,10 @@ impl Check {
                 Ok(registry) => {
                     let lines =
                         self.contents(&registry).into_iter().map(|text| format!("  {}\n", line(&text, usize::MAX)));
-                    write!(std::io::stdout(), "{}: no mistakes\n{}", file.display(), lines.collect::<String>())?;
+                    write!(terminal::stdout(), "{}: no mistakes\n{}", file.display(), lines.collect::<String>())?;
                 }
                 Err(mistakes) => {
-                    writeln!(std::io::stderr(), "{mistakes}")?;
+                    writeln!(terminal::stderr(), "{mistakes}")?;
                     code = ExitCode::FAILURE;
                 }
             }

@@ -9,6 +9,7 @@ use clap::Args;
 use serde::Serialize;
 
 use super::runtime::block_on;
+use super::terminal;
 use crate::config::RouterArgs;
 use crate::cost::{PriceRule, Prices};
 use crate::eval::{self, Evaluation, Live, Route, Suite};
@@ -122,7 +123,7 @@ impl Eval {
 
     fn print(&self, report: &(impl Display + Serialize)) -> Result<()> {
         let text = if self.json { serde_json::to_string_pretty(report)? } else { report.to_string() };
-        Ok(writeln!(std::io::stdout(), "{text}")?)
+        Ok(writeln!(terminal::stdout(), "{text}")?)
     }
 
     fn run_simulated(&self, suites: Vec<Suite>) -> Result<()> {

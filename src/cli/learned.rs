@@ -7,6 +7,7 @@ use clap::Subcommand;
 use serde_json::json;
 
 use super::runtime::block_on;
+use super::terminal;
 use crate::config::StateArgs;
 use crate::routing::StoredLesson;
 use crate::store::Store;
@@ -44,7 +45,7 @@ impl Learned {
                 Self::Reset { tenant, tool, state } => reset(&state.open()?, tenant, tool).await,
             }
         })?;
-        Ok(writeln!(std::io::stdout(), "{said}")?)
+        Ok(writeln!(terminal::stdout(), "{said}")?)
     }
 }
 

@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::Subcommand;
 
 use super::runtime::block_on;
+use super::terminal;
 use crate::config::StateArgs;
 
 #[derive(Subcommand)]
@@ -19,6 +20,6 @@ impl Ledger {
     pub fn run(self) -> Result<()> {
         let Self::Purge(state) = self;
         let count = block_on(async { Ok(state.open()?.purge_entries().await?) })?;
-        Ok(writeln!(std::io::stdout(), "erased {count} entries from {}", state.location())?)
+        Ok(writeln!(terminal::stdout(), "erased {count} entries from {}", state.location())?)
     }
 }

@@ -1,11 +1,10 @@
 //! The log, on standard error.
 
-use std::io::IsTerminal;
-
 use anyhow::{Result, anyhow};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::EnvFilter;
 
+use super::terminal;
 use crate::config::{LogFormat, did_you_mean};
 
 const LEVELS: [&str; 6] = ["off", "error", "warn", "info", "debug", "trace"];
@@ -20,9 +19,9 @@ pub(super) fn start(level: LevelFilter, format: LogFormat) -> Result<()> {
     };
     // Only our own lines: those of HTTP libraries can hold a URL with its key.
     let log = tracing_subscriber::fmt().with_env_filter(EnvFilter::new(format!("toolsieve={level}")));
-    let log = log.with_writer(std::io::stderr).with_target(false);
+    let log = log.with_writer(terminal::log).with_target(false);
     match format {
-        LogFormat::Text => log.with_ansi(std::io::stderr().is_terminal()).init(),
+        LogFormat::Text => log.with_ansi(false).init(),
         LogFormat::Json => log.json().flatten_event(true).init(),
     }
     Ok(())

@@ -16,6 +16,7 @@ mod runtime;
 mod serve;
 mod show;
 mod simplify;
+mod terminal;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -93,7 +94,7 @@ pub fn main() -> ExitCode {
             ExitCode::SUCCESS
         }
         Err(error) => {
-            let _closed = writeln!(std::io::stderr(), "toolsieve: {}", with_causes(&*error));
+            let _closed = writeln!(terminal::stderr(), "toolsieve: {}", with_causes(&*error));
             ExitCode::FAILURE
         }
     }

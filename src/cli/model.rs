@@ -5,6 +5,7 @@ use std::io::Write;
 use anyhow::{Result, ensure};
 use clap::Subcommand;
 
+use super::terminal;
 use crate::embed::{Model, Runtime};
 
 #[derive(Subcommand)]
@@ -36,6 +37,6 @@ impl Command {
         let runtime = if runtime.eq_ignore_ascii_case("fastembed") { Runtime::Fastembed } else { Runtime::Rten };
         let model = Model::new(name).with_runtime(runtime);
         model.load()?.embed("a trial")?;
-        Ok(writeln!(std::io::stdout(), "{}", model.pull()?.display())?)
+        Ok(writeln!(terminal::stdout(), "{}", model.pull()?.display())?)
     }
 }

@@ -9,6 +9,7 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp};
 
+use super::terminal;
 use crate::config::{StateArgs, usage_folder};
 use crate::cost::{PriceRule, Prices};
 use crate::usage::Log;
@@ -70,6 +71,6 @@ impl Report {
             (_, true) => report.html()?,
             _ => report.to_string(),
         };
-        Ok(writeln!(std::io::stdout(), "{}", text.trim_end())?)
+        Ok(writeln!(terminal::stdout(), "{}", text.trim_end())?)
     }
 }

@@ -8,6 +8,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::runtime::block_on;
+use super::terminal;
 use crate::catalog::Catalog;
 use crate::config::RouterArgs;
 use crate::conversation::Message;
@@ -68,11 +69,11 @@ fn print_json(selection: &Selection, tokens: Change) -> Result<()> {
         "unsure": selection.is_unsure(),
         "tokens": tokens,
     });
-    Ok(writeln!(std::io::stdout(), "{answer:#}")?)
+    Ok(writeln!(terminal::stdout(), "{answer:#}")?)
 }
 
 fn print_table(selection: &Selection, tokens: Change, tools: usize) -> Result<()> {
-    let (mut out, width) = (std::io::stdout().lock(), selection.names().map(str::len).max().unwrap_or(0));
+    let (mut out, width) = (terminal::stdout(), selection.names().map(str::len).max().unwrap_or(0));
     for pick in selection.picks() {
         let agent = pick.tool().agent().map(|agent| format!(" [{agent}]")).unwrap_or_default();
         writeln!(

@@ -16,6 +16,7 @@ use jiff::{SignedDuration, Timestamp};
 use variables::Variables;
 
 use super::runtime::{block_on, termination};
+use super::terminal;
 use crate::config::ServeArgs;
 use crate::gateway::Server;
 use crate::report::Savings;
@@ -76,7 +77,7 @@ impl Run {
             }
             // Standard output is the command's, and its status stands even if nobody reads this.
             let _closed =
-                write!(std::io::stderr(), "toolsieve: {}", savings.lock().unwrap_or_else(PoisonError::into_inner));
+                write!(terminal::stderr(), "toolsieve: {}", savings.lock().unwrap_or_else(PoisonError::into_inner));
             Ok(code)
         })
     }

@@ -5,7 +5,7 @@ use anyhow::Result;
 /// Runs `work` to its end, and waits for nothing that it leaves behind, such as a catalog being embedded.
 pub(super) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     // The blocking work is computation, so more threads would only each keep memory of their own.
-    let threads = 2 * std::thread::available_parallelism()?.get() + 2;
+    let threads = 2 * std::thread::available_parallelism()?.get() + 4;
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().max_blocking_threads(threads).build()?;
     let result = runtime.block_on(work);
     runtime.shutdown_background();

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 
+use super::terminal;
 use crate::json::Json;
 use crate::text::tokens;
 use crate::wire::ToolsFile;
@@ -21,13 +22,13 @@ pub(super) struct Simplify {
 impl Simplify {
     pub fn run(self) -> Result<()> {
         let file = ToolsFile::load(&self.file)?;
-        writeln!(std::io::stdout(), "{}", file.simplified())?;
+        writeln!(terminal::stdout(), "{}", file.simplified())?;
         let before = file.toolset.tokens;
         let after: usize =
-            file.toolset.simplified().into_iter().map(|list| tokens(Json::from(list).compact().as_str())).sum();
+            file.toolset.simplified(None).into_iter().map(|list| tokens(Json::from(list).compact().as_str())).sum();
         let saved = 100.0 * before.saturating_sub(after) as f64 / before as f64;
         Ok(writeln!(
-            std::io::stderr(),
+            terminal::stderr(),
             "{} tools: {before} tokens -> {after} ({saved:.1}% saved)",
             file.toolset.catalog.len()
         )?)

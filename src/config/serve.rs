@@ -57,7 +57,7 @@ pub(crate) struct ServeArgs {
 #[derive(Clone, Args)]
 #[command(next_help_heading = "Conversations")]
 struct ConversationArgs {
-    /// How long a request waits for embeddings before keywords alone choose its tools
+    /// How long a request waits for embeddings in all, before keywords alone choose its tools
     #[arg(long, value_name = "SECONDS", default_value = "2", value_parser = values::seconds)]
     embed_wait: Duration,
     /// How tools join a conversation that is under way
@@ -92,7 +92,7 @@ pub(crate) struct LimitArgs {
     /// Requests in flight
     #[arg(long, value_name = "N", default_value = "4096", value_parser = values::count)]
     max_requests: usize,
-    /// The size of all requests in flight
+    /// The memory that all requests in flight take
     #[arg(long, value_name = "SIZE", default_value = "1GB", value_parser = values::size)]
     max_in_flight: usize,
     /// The size of one event of a stream
@@ -107,7 +107,7 @@ pub(crate) struct LimitArgs {
     /// A client's time to send its headers
     #[arg(long, value_name = "SECONDS", default_value = "120", value_parser = values::positive_seconds)]
     header_timeout: Duration,
-    /// A client's time to send its body
+    /// A client's time to send its body, and its longest pause in reading the answer
     #[arg(long, value_name = "SECONDS", default_value = "120", value_parser = values::positive_seconds)]
     body_timeout: Duration,
     /// The provider's time to accept a connection

@@ -30,6 +30,12 @@ pub(super) struct Listed {
 type Failure = Box<dyn std::error::Error>;
 
 impl Manifest {
+    /// Whether all its files are under `home`, whatever they hold.
+    #[cfg(feature = "turn")]
+    pub fn is_in(&self, home: &Path) -> bool {
+        self.files.iter().all(|file| home.join(&self.revision).join(&file.path).exists())
+    }
+
     pub fn pull(&self, home: &Path) -> Result<PathBuf> {
         let folder = home.join(&self.revision);
         let hub = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".to_owned());

@@ -107,6 +107,14 @@ impl Model {
         }
     }
 
+    /// Whether it is one of ours, and its files are not all in the cache.
+    #[cfg(feature = "turn")]
+    pub(crate) fn needs_download(&self) -> bool {
+        let found = MANIFESTS.iter().find(|(name, _)| name.eq_ignore_ascii_case(&self.name));
+        let manifest = found.and_then(|(name, text)| Some((name, toml::from_str::<Manifest>(text).ok()?)));
+        manifest.is_some_and(|(name, manifest)| !manifest.is_in(&self.cache().join("models").join(name)))
+    }
+
     pub(crate) fn cache(&self) -> PathBuf {
         let chosen = self.cache.clone().or_else(|| std::env::var_os("TOOLSIEVE_CACHE").map(PathBuf::from));
         chosen.unwrap_or_else(|| dirs::cache_dir().unwrap_or_else(std::env::temp_dir).join("toolsieve"))

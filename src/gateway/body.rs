@@ -6,11 +6,12 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 use http_body::{Body as _, Frame, SizeHint};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full, StreamBody};
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::sync::{OwnedSemaphorePermit, mpsc};
 
 use crate::error::Error;
 use crate::fault::Fault;
@@ -32,18 +33,41 @@ impl Body {
         Self(Full::new(bytes.into()).map_err(|never| match never {}).boxed_unsync())
     }
 
-    /// A stream keeps its request's `slot` until it ends.
-    pub(super) fn new(body: turn::Body, slot: Option<OwnedSemaphorePermit>) -> Self {
-        match body {
-            turn::Body::Whole(bytes) => Self::whole(bytes),
-            turn::Body::Stream(chunks) => {
-                let frame = move |chunk: Result<Bytes, Fault>| {
-                    let _held = &slot;
-                    chunk.map(Frame::data).map_err(Error::from)
-                };
-                Self(StreamBody::new(chunks.map(frame)).boxed_unsync())
+    /// A stream keeps its request's `slot` until it ends, or has not been read for `patience`.
+    pub(super) fn new(body: turn::Body, slot: Option<OwnedSemaphorePermit>, patience: Duration) -> Self {
+        let chunks = match body {
+            turn::Body::Whole(bytes) => return Self::whole(bytes),
+            turn::Body::Stream(chunks) => chunks,
+        };
+        let (sender, receiver) = mpsc::channel(1);
+        let pump = tokio::spawn(async move {
+            let _held = slot;
+            pump(chunks, sender, patience).await
+        });
+        let frames = stream::try_unfold((receiver, pump), |(mut receiver, pump)| async {
+            match receiver.recv().await {
+                Some(chunk) => Ok(Some((Frame::data(chunk), (receiver, pump)))),
+                None => pump.await.unwrap_or(Err(Fault::Internal)).map(|()| None),
             }
-        }
+        });
+        Self(StreamBody::new(frames.map_err(Error::from)).boxed_unsync())
+    }
+}
+
+/// Hands on the `chunks` for as long as the client takes them. A server does not poll a body whose client has
+/// stopped reading, so this runs as a task of its own.
+async fn pump(
+    mut chunks: BoxStream<'static, Result<Bytes, Fault>>,
+    client: mpsc::Sender<Bytes>,
+    patience: Duration,
+) -> Result<(), Fault> {
+    loop {
+        let chunk = tokio::select! {
+            chunk = chunks.next() => chunk,
+            () = client.closed() => None,
+        };
+        let Some(chunk) = chunk else { return Ok(()) };
+        client.send_timeout(chunk?, patience).await.map_err(|_| Fault::ReaderStalled)?;
     }
 }
 
@@ -83,6 +107,10 @@ pub(super) async fn read(body: &mut RequestBody, limit: usize, reservation: &Res
             return Err(Fault::BodyTooLarge { limit });
         }
         reservation.grow(chunk.len())?;
+        if bytes.len() + chunk.len() > bytes.capacity() {
+            // Doubling would copy a large body several times over.
+            bytes.reserve_exact(declared.saturating_sub(bytes.len()));
+        }
         bytes.extend_from_slice(&chunk);
     }
     Ok(bytes.into())

@@ -77,6 +77,9 @@ impl GatewayBuilder {
         if let Some(registry) = registry {
             router.registry = Some(Arc::new(registry.with_servers_listed().await?));
         }
+        if matches!(settings.mode, Mode::Off | Mode::Lossless) && !router.has_model_at_hand() {
+            (router.embeddings, settings.routing.learn) = (Embeddings::None, false);
+        }
         settings.routing = router.load_off_worker(settings.routing).await?;
         Gateway::start(settings, front, outlets).await
     }
@@ -279,7 +282,7 @@ impl GatewayBuilder {
         self
     }
 
-    /// The size of all requests in flight.
+    /// The memory that all requests in flight take.
     pub fn max_in_flight(mut self, bytes: usize) -> Self {
         self.front.max_in_flight = bytes;
         self
@@ -309,7 +312,7 @@ impl GatewayBuilder {
         self
     }
 
-    /// A client's time to send its body.
+    /// A client's time to send its body, and its longest pause in reading the answer.
     pub fn body_timeout(mut self, time: Duration) -> Self {
         self.front.body_timeout = time;
         self

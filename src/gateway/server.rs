@@ -9,6 +9,7 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use tokio::net::{TcpListener, TcpSocket};
+use tokio_io_timeout::TimeoutStream;
 
 use super::service::Gateway;
 use crate::error::{Error, ErrorKind, Result};
@@ -65,12 +66,14 @@ impl Server {
             };
             match accepted.and_then(|(socket, _)| socket.set_nodelay(true).map(|()| socket)) {
                 Ok(socket) => {
+                    let mut socket = TimeoutStream::new(socket);
+                    socket.set_write_timeout(Some(gateway.reader_patience()));
                     let gateway = gateway.clone();
                     let service = service_fn(move |request| {
                         let gateway = gateway.clone();
                         async move { Ok::<_, Infallible>(gateway.handle(request).await) }
                     });
-                    tokio::spawn(graceful.watch(http.serve_connection(TokioIo::new(socket), service)));
+                    tokio::spawn(graceful.watch(http.serve_connection(TokioIo::new(Box::pin(socket)), service)));
                 }
                 Err(error) => {
                     tracing::warn!("cannot accept a connection: {error}");

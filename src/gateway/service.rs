@@ -5,6 +5,7 @@ use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt};
@@ -76,6 +77,10 @@ impl Gateway {
         &self.0.front
     }
 
+    pub(super) fn reader_patience(&self) -> Duration {
+        self.0.reader_patience()
+    }
+
     /// Whether its users spend a key that is not theirs.
     pub(super) fn holds_credential(&self) -> bool {
         let chooser = self.0.engine.settings.routing.chooser.as_ref();
@@ -133,10 +138,16 @@ impl Shared {
             outbound.headers.insert(RETRY_AFTER, HeaderValue::from_static("1"));
         }
         headers::describe(&outbound.record, &mut outbound.headers);
-        let mut response = Response::new(Body::new(outbound.body, slot));
+        let mut response = Response::new(Body::new(outbound.body, slot, self.reader_patience()));
         *response.status_mut() = outbound.status;
         *response.headers_mut() = outbound.headers;
         response
+    }
+
+    /// A client's longest pause in reading. It holds a call to the provider, so that call's limits apply too.
+    fn reader_patience(&self) -> Duration {
+        let timeouts = self.engine.settings.timeouts;
+        self.front.body_timeout.min(timeouts.idle).min(timeouts.total)
     }
 
     /// Leaves in `unread` the body that it has not read.

@@ -8,4 +8,6 @@ mod scan;
 mod value;
 
 pub(crate) use object::{Object, object};
+#[cfg(feature = "turn")]
+pub(crate) use scan::count_values;
 pub(crate) use value::Json;

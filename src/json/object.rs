@@ -92,6 +92,14 @@ impl Object {
         self.0.is_empty()
     }
 
+    /// Its text in pieces, none of them copied.
+    pub fn pieces(&self) -> impl Iterator<Item = &str> + Clone {
+        let members = self.0.iter().enumerate();
+        let members =
+            members.flat_map(|(at, (key, value))| [if at > 0 { "," } else { "" }, key.as_str(), ":", value.as_str()]);
+        ["{"].into_iter().chain(members).chain(["}"])
+    }
+
     /// Replaces the member where it stands, or adds it last.
     pub fn set(&mut self, key: &str, value: impl Into<Json>) {
         match self.0.iter_mut().rev().find(|(name, _)| spells(name, key)) {
@@ -144,13 +152,8 @@ fn value_length(text: &str) -> Option<usize> {
 
 impl From<&Object> for Json {
     fn from(object: &Object) -> Self {
-        let size: usize = object.0.iter().map(|(key, value)| key.0.len() + value.0.len() + 2).sum();
-        let mut text = String::with_capacity(size + 2);
-        text.push('{');
-        for (index, (key, value)) in object.0.iter().enumerate() {
-            text.extend([if index > 0 { "," } else { "" }, key.as_str(), ":", value.as_str()]);
-        }
-        text.push('}');
+        let mut text = String::with_capacity(object.pieces().map(str::len).sum());
+        text.extend(object.pieces());
         Self(text.into())
     }
 }

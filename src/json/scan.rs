@@ -50,3 +50,9 @@ pub(super) fn depth(text: &str) -> usize {
     }
     deepest
 }
+
+/// About how many values the text holds, at all levels.
+#[cfg(feature = "turn")]
+pub(crate) fn count_values(text: &str) -> usize {
+    runs(text).filter(|run| !run.starts_with('"')).map(|run| memchr::memchr_iter(b',', run.as_bytes()).count()).sum()
+}

@@ -8,30 +8,58 @@ use std::ops::Range;
 use blake3::{Hash, Hasher};
 use serde_json::Value;
 
+use super::entry::Origin;
 use crate::conversation::{Message, Role};
+use crate::json::{Json, Object};
+use crate::wire::View;
+
+/// What a key is made from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Basis {
+    /// An id that looks unique. A server may repeat it all the same.
+    Id,
+    /// The conversation through the answer.
+    Conversation,
+    /// That and its [`Origin`], for an answer whose other keys are taken.
+    Origin,
+}
 
 /// One answer in a history, which may span several items.
-pub(crate) struct Anchor {
+pub(super) struct Anchor {
     pub items: Range<usize>,
     pub fingerprint: String,
+    pub origin: Origin,
+    /// The provider holds the answer, and the client only refers to it.
+    pub by_reference: bool,
     /// The best first.
-    pub keys: Vec<Hash>,
-    /// How many of them an entry is kept under. The rest serve where the client has made the id up.
-    pub recorded: usize,
+    pub keys: Vec<(Basis, Hash)>,
 }
 
 /// Walks along a conversation.
 #[derive(Clone)]
-pub(crate) struct Trail {
+pub(super) struct Trail {
     owner: Hash,
-    everything: Hasher,
-    /// Only what the user wrote, and the number of answers between.
-    requests: Hasher,
+    scope: String,
+    /// Texts, calls and the user's attachments.
+    conversation: Hasher,
+    /// All else that the model reads.
+    details: Hasher,
+    /// Only what the user wrote.
+    words: Hasher,
 }
 
 fn feed(hasher: &mut Hasher, part: impl AsRef<[u8]>) {
     let part = part.as_ref();
     hasher.update(&(part.len() as u64).to_le_bytes()).update(part);
+}
+
+fn feed_object(hasher: &mut Hasher, object: &Object) {
+    hasher.update(&(object.pieces().map(str::len).sum::<usize>() as u64).to_le_bytes());
+    object.pieces().fold(hasher, |hasher, piece| hasher.update(piece.as_bytes()));
+}
+
+fn short(hasher: &Hasher) -> String {
+    hasher.finalize().to_hex()[..32].to_owned()
 }
 
 /// Whether `id` is too long and mixed to be a counter, as `call_0` is.
@@ -42,11 +70,18 @@ fn is_unique(id: &str) -> bool {
 }
 
 impl Trail {
-    /// `owner` stands for the tenant and the format.
-    pub fn new(owner: Hash, system: &str) -> Self {
-        let mut everything = Hasher::new();
-        feed(&mut everything, system);
-        Self { owner, everything, requests: Hasher::new() }
+    /// `owner` stands for the tenant and the format, and `scope` for what the model is given besides the history.
+    pub fn new(owner: Hash, scope: &str, view: &View) -> Self {
+        let (mut conversation, mut details) = (Hasher::new(), Hasher::new());
+        feed(&mut conversation, format!("{}{}", view.previous.as_deref().unwrap_or_default(), view.system));
+        feed(&mut details, view.template.as_ref().map_or("", Json::as_str));
+        Self {
+            owner,
+            scope: short(Hasher::new().update(scope.as_bytes())),
+            conversation,
+            details,
+            words: Hasher::new(),
+        }
     }
 
     pub fn key(&self, kind: &str, value: impl AsRef<[u8]>) -> Hash {
@@ -56,8 +91,8 @@ impl Trail {
     }
 
     /// Stands for all that has been passed.
-    pub fn digest(&self) -> Hash {
-        self.everything.finalize()
+    pub fn digest(&self) -> String {
+        short(self.details.clone().update(self.conversation.finalize().as_bytes()))
     }
 
     /// Passes `messages`, and returns the answers among them.
@@ -70,35 +105,44 @@ impl Trail {
                 [message] if message.role != Role::Assistant => self.other(message),
                 answer => anchors.push(self.answer(answer, items)),
             }
+            run.iter().for_each(|message| self.note_details(message));
         }
         anchors
     }
 
     fn other(&mut self, message: &Message) {
-        self.everything.update(&[message.role as u8]);
-        feed(&mut self.everything, &*message.text);
-        message.attachments.iter().for_each(|attachment| feed(&mut self.everything, attachment.as_str()));
+        self.conversation.update(&[message.role as u8]);
+        feed(&mut self.conversation, &*message.text);
+        message.attachments.iter().for_each(|attachment| feed_object(&mut self.conversation, attachment));
         if message.role == Role::User {
-            feed(&mut self.requests, &*message.text);
+            feed(&mut self.words, &*message.text);
+        }
+    }
+
+    fn note_details(&mut self, message: &Message) {
+        let attachments = message.attachments.iter().filter(|_| message.role == Role::Assistant);
+        message.details.iter().chain(attachments).for_each(|detail| feed_object(&mut self.details, detail));
+        // A fingerprint skips arguments that are no JSON.
+        for call in message.calls.iter().filter(|call| Json::parse(call.arguments.as_str()).is_err()) {
+            feed(&mut self.details, &call.arguments);
         }
     }
 
     fn answer(&mut self, answer: &[Message], items: Range<usize>) -> Anchor {
+        let origin = Origin { history: self.digest(), words: short(&self.words), scope: self.scope.clone() };
         let fingerprint = fingerprint(answer);
-        feed(&mut self.everything, &fingerprint);
-        feed(&mut self.requests, "");
+        feed(&mut self.conversation, &fingerprint);
         let call = answer.iter().flat_map(|message| &message.calls).next();
         let last_id = answer.iter().flat_map(|message| &message.ids).last().filter(|id| is_unique(id));
         // Some servers number their calls as `functions.NAME:0`.
         let call_id = call.filter(|call| is_unique(&call.id) && !call.id.contains(&call.name)).map(|call| &call.id);
-        let mut keys: Vec<Hash> = call_id.map(|id| self.key("call", id)).into_iter().collect();
-        keys.extend(last_id.map(|id| self.key("id", &**id)));
-        let by_id = keys.len();
-        keys.push(self.key("conversation", self.digest().as_bytes()));
-        if let Some(call) = call.filter(|_| call_id.is_none()) {
-            keys.push(self.key("requests", format!("{} {fingerprint} {}", self.requests.finalize(), call.id)));
-        }
-        Anchor { items, fingerprint, recorded: if call_id.is_some() { by_id } else { keys.len() }, keys }
+        let by_id = call_id.map(|id| self.key("call", id)).into_iter().chain(last_id.map(|id| self.key("id", &**id)));
+        let by_hash = [
+            (Basis::Conversation, self.key("conversation", self.conversation.finalize().as_bytes())),
+            (Basis::Origin, self.key("origin", [&*origin.history, &origin.scope, &fingerprint].concat())),
+        ];
+        let keys = by_id.map(|key| (Basis::Id, key)).chain(by_hash).collect();
+        Anchor { items, fingerprint, origin, by_reference: answer.iter().any(|message| message.by_reference), keys }
     }
 }
 
@@ -111,7 +155,7 @@ fn fingerprint(answer: &[Message]) -> String {
         feed(&mut hasher, &call.name);
         feed_value(&mut hasher, &serde_json::from_str(&call.arguments).unwrap_or_default());
     }
-    hasher.finalize().to_hex()[..32].to_owned()
+    short(&hasher)
 }
 
 fn feed_value(hasher: &mut Hasher, value: &Value) {

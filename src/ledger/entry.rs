@@ -1,12 +1,14 @@
 //! What is kept of one answer. This is a stored format: add fields with defaults, and rename none.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
 use crate::json::Json;
 use crate::untrimmed::Untrimmed;
+use crate::wire::Listing;
 
 pub(super) const VERSION: u32 = 1;
 
@@ -18,6 +20,8 @@ pub(crate) struct Opening {
     pub epoch: String,
     /// The digest of the client's tools.
     pub catalog: String,
+    /// The digest of the [`Listing`] that it was made from.
+    pub listing: String,
     pub agent: Option<String>,
     pub form: Form,
     /// Why no tool is dropped.
@@ -105,6 +109,9 @@ pub(crate) struct Splice {
     pub given: Given,
     /// Reasoning that the client holds is valid only with this splice, whatever the opening.
     pub signed: bool,
+    /// The provider has compacted the history here, so that only `given` is left. These tools had been called.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compacted: Option<Vec<String>>,
 }
 
 /// A history that the provider holds, so that the client sends none of it.
@@ -117,6 +124,17 @@ pub(crate) struct Stored {
     pub called: BTreeSet<String>,
 }
 
+/// Digests of what led to an answer.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Origin {
+    pub history: String,
+    /// Of the user's messages alone.
+    pub words: String,
+    /// Of the tools, the model and the agent.
+    pub scope: String,
+}
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Entry {
@@ -124,12 +142,31 @@ pub(crate) struct Entry {
     pub opening: Opening,
     /// Of the answer as the client saw it.
     pub fingerprint: String,
+    pub origin: Option<Origin>,
+    /// An answer of another origin has had the same key.
+    pub contested: bool,
+    /// How many answers before this one stands the oldest whose entry changes the history.
+    pub reach: Option<usize>,
+    /// The digest of all the definitions that the model has.
+    pub shown: String,
     pub splice: Splice,
     pub reset: Option<Reset>,
     pub stored: Option<Stored>,
     /// The agents that have had the user's latest message.
     pub visited: Vec<String>,
+    /// All that an entry under a listing's digest holds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub listing: Option<Arc<Listing>>,
     /// When the provider read the request, and how many tokens it was. Only this process knows.
     #[serde(skip)]
     pub sent: Option<(Instant, u64)>,
+}
+
+impl Entry {
+    /// Whether later requests differ without it.
+    pub(super) fn changes_history(&self) -> bool {
+        let Splice { around_input, before, answer, compacted, .. } = &self.splice;
+        let has_notes = !before.is_empty() || around_input.iter().any(|notes| !notes.is_empty());
+        has_notes || answer.is_some() || compacted.is_some() || self.reset.is_some()
+    }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Given, Recall, Reset, Splice};
-use crate::conversation::Role;
+use crate::conversation::{Message, Role};
 use crate::json::Json;
 use crate::wire::{Format, Replay, Request};
 
@@ -41,11 +41,15 @@ impl Recall {
                 if view.messages[at].role == Role::User {
                     history.input_at = Some(history.items.len());
                 }
+                if view.messages[at].compacts {
+                    history.given = Given::default();
+                }
                 history.items.push(view.items[at].clone());
                 at += 1;
                 continue;
             };
-            let theirs = &view.items[anchor.items.clone()];
+            let (theirs, messages) = (&view.items[anchor.items.clone()], &view.messages[anchor.items.clone()]);
+            let compacts = messages.iter().any(|message| message.compacts);
             let exists = |name: &String| request.toolset.catalog.position(name).is_some();
             let entry = entry.as_ref().filter(|entry| {
                 at >= void_before
@@ -53,7 +57,7 @@ impl Recall {
                         || entry.splice.signed && entry.splice.given.tools.iter().all(exists))
             });
             let unsigned = at < unsigned_before
-                && view.messages[anchor.items.clone()]
+                && messages
                     .iter()
                     .any(|message| message.has_reasoning || message.by_reference || !message.calls.is_empty());
             at = anchor.items.end;
@@ -61,6 +65,10 @@ impl Recall {
             splice.inspect(|splice| history.surround_input(&splice.around_input));
             if at == view.items.len() {
                 history.unfinished = Some((history.items.len(), splice.cloned().unwrap_or_default()));
+            }
+            let is_compacted = splice.is_some_and(|splice| splice.compacted.is_some());
+            if compacts || is_compacted {
+                history.given = Given::default();
             }
             let Some(entry) = entry else {
                 history.edited |= unsigned;
@@ -75,12 +83,12 @@ impl Recall {
             history.edited |= !before.is_empty();
             history.items.extend_from_slice(before);
             // What the client has edited stays as it wants it.
-            let intact = entry.fingerprint == anchor.fingerprint
-                || view.messages[anchor.items.clone()].iter().any(|message| message.by_reference);
+            let intact = entry.fingerprint == anchor.fingerprint || anchor.by_reference;
             match answer.as_deref().filter(|_| intact) {
                 Some(answer) => {
                     let count = view.messages[at..].iter().take_while(|message| message.role == Role::Tool).count();
                     let following = &view.items[at..at + count];
+                    let answer = &with_ids_of(messages, format, answer, hidden_calls);
                     history.items.extend(format.replay(Replay { theirs, answer, results, hidden_calls, following }));
                     history.edited = true;
                     at += count;
@@ -89,7 +97,7 @@ impl Recall {
             }
             if entry.opening.epoch != epoch {
                 history.referenced.extend(given.tools.iter().cloned());
-            } else if intact || results.is_empty() {
+            } else if (intact || results.is_empty()) && (is_compacted || !compacts) {
                 history.given.extend(given);
             }
         }
@@ -112,6 +120,22 @@ impl Recall {
             ..History::default()
         }
     }
+}
+
+/// `answer` with the call ids of `theirs`, the client's copy: a client that rewrites them does so in its results too.
+fn with_ids_of(theirs: &[Message], format: &dyn Format, answer: &[Json], hidden_calls: &[usize]) -> Vec<Json> {
+    let mut their_ids = theirs.iter().flat_map(|message| &message.calls).map(|call| call.id.as_str());
+    let mut places = 0..;
+    let with_ids = |item: &Json| {
+        let calls = format.read_item(item).calls;
+        let own: Vec<&str> = calls.iter().map(|call| call.id.as_str()).collect();
+        let mut ids = own.clone();
+        for (id, _) in ids.iter_mut().zip(&mut places).filter(|(_, place)| !hidden_calls.contains(place)) {
+            *id = their_ids.next().unwrap_or(id);
+        }
+        if ids == own { item.clone() } else { format.with_call_ids(item, &ids) }
+    };
+    answer.iter().map(with_ids).collect()
 }
 
 impl History {

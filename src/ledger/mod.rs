@@ -1,143 +1,131 @@
 //! Remembers what we added to each conversation, because the client resends its history without it.
 
 mod anchor;
+mod claim;
 mod entry;
 mod history;
 mod recall;
+mod shelf;
 
 use std::sync::Arc;
 
 use blake3::Hash;
-use bytes::Bytes;
-use moka::policy::EvictionPolicy;
-use moka::sync::Cache;
 
+use anchor::{Anchor, Basis};
+use claim::{Claim, Fit, claim, fit};
 pub(crate) use entry::{Entry, Form, Given, Opening, Reset, Route, SectionMark, Splice, Stored};
 pub(crate) use history::History;
 pub(crate) use recall::Recall;
+use shelf::Shelf;
 
 use crate::conversation::Message;
 use crate::store::Store;
-use crate::wire::View;
+use crate::wire::Toolset;
 
-const MEMORY_BYTES: u64 = 12 << 20;
-/// So that a purge, or another replica's entry under the same key, takes effect.
-const MEMORY_LIFETIME: std::time::Duration = std::time::Duration::from_secs(3600);
+/// A conversation is recognised by so many of its newest answers.
+const NEWEST: usize = 32;
+/// Of the older ones, one request looks up at most so many in the store.
+const OLDER: usize = 1000;
 
-pub(crate) struct Ledger {
-    store: Option<Arc<Store>>,
-    recent: Cache<Hash, Recent>,
-}
+/// The default is one conversation's own ledger, which forgets nothing for as long as it lives.
+#[derive(Default)]
+pub(crate) struct Ledger(Shelf);
 
-#[derive(Clone)]
-struct Recent {
-    entry: Arc<Entry>,
-    bytes: usize,
-    /// Of what the store is known to hold.
-    written: Option<Hash>,
-}
-
-/// One conversation's own ledger, which forgets nothing for as long as it lives.
-impl Default for Ledger {
-    fn default() -> Self {
-        Self { store: None, recent: Cache::builder().build() }
-    }
-}
+type Answers = [(Anchor, Option<Arc<Entry>>)];
 
 impl Ledger {
     pub fn new(store: Arc<Store>) -> Self {
-        // Parsed, an entry takes some three times its text.
-        let weight = |_: &Hash, recent: &Recent| u32::try_from(3 * recent.bytes + 500).unwrap_or(u32::MAX);
-        let cache = Cache::builder().max_capacity(MEMORY_BYTES).weigher(weight).eviction_policy(EvictionPolicy::lru());
-        Self { store: Some(store), recent: cache.time_to_live(MEMORY_LIFETIME).build() }
+        Self(Shelf::new(store))
     }
 
-    pub async fn recall(&self, owner: Hash, view: &View) -> Recall {
-        let mut recall = Recall::new(owner, view);
-        let previous = view.previous.as_ref().map(|id| vec![recall.key("stored", id)]).unwrap_or_default();
-        let lists: Vec<&[Hash]> =
-            recall.answers.iter().map(|(anchor, _)| &anchor.keys[..]).chain([&previous[..]]).collect();
-        let mut entries = self.find(&lists).await;
-        recall.previous = entries.pop().flatten();
-        recall.answers.iter_mut().zip(entries).for_each(|((_, slot), entry)| *slot = entry);
-        recall
+    /// Finds the entries of a `recall` that has none yet.
+    pub async fn fill(&self, recall: &mut Recall) {
+        let newest = recall.answers.len().saturating_sub(NEWEST);
+        // Another replica may have found that two conversations share a key.
+        self.find(&mut recall.answers[newest..], Fit::Certain).await;
+        let oldest = recall.oldest_in_reach().map_or(newest, |at| at.saturating_sub(NEWEST).min(newest));
+        self.find(&mut recall.answers[oldest..newest], Fit::Likely).await;
+        if let Some(key) = recall.previous_key {
+            recall.previous = self.0.get(key).await;
+        }
+    }
+
+    /// Finds the tools that the conversation opened with, where the client now sends others.
+    pub async fn find_listing(&self, recall: &mut Recall, toolset: &Toolset) {
+        let digest = recall.latest().map(|(_, entry)| &entry.opening.listing);
+        if let Some(digest) = digest.filter(|digest| !digest.is_empty() && **digest != toolset.listing_digest) {
+            recall.listing = self.0.get(recall.key("listing", digest)).await.and_then(|entry| entry.listing.clone());
+        }
+    }
+
+    /// Keeps the names of the tools that a conversation opens with, once for all that open with them.
+    pub async fn keep_listing(&self, recall: &Recall, toolset: &Toolset) {
+        let entry = Entry { listing: Some(Arc::clone(&toolset.listing)), ..Entry::default() };
+        self.0.add(&[recall.key("listing", &toolset.listing_digest)], &entry).await;
     }
 
     /// Keeps `entry` for the answer that the client sees as `shown`, and may continue by `continuation`.
     pub async fn record(&self, recall: &Recall, shown: Vec<Message>, continuation: Option<&str>, mut entry: Entry) {
-        let anchor = recall.next_anchor(shown);
-        let mut keys: Vec<Hash> = continuation.map(|id| recall.key("stored", id)).into_iter().collect();
-        if let Some(anchor) = anchor {
-            entry.fingerprint = anchor.fingerprint;
-            keys.extend(&anchor.keys[..anchor.recorded]);
+        entry.reach = Some(recall.reach());
+        if let Some(anchor) = recall.next_anchor(shown) {
+            entry.fingerprint.clone_from(&anchor.fingerprint);
+            entry.origin = Some(anchor.origin.clone());
+            self.anchor(&anchor, &entry, recall.is_mid_answer()).await;
         }
-        self.put(&keys, entry).await;
+        if let Some(id) = continuation {
+            self.0.put(recall.key("stored", id), &entry).await;
+        }
     }
 
     pub async fn is_marked(&self, key: Hash) -> bool {
-        self.find(&[&[key]]).await.pop().flatten().is_some()
+        self.0.get(key).await.is_some()
     }
 
     pub async fn mark(&self, key: Hash) {
-        self.put(&[key], Entry::default()).await;
+        self.0.put(key, &Entry::default()).await;
     }
 
-    async fn put(&self, keys: &[Hash], mut entry: Entry) {
-        entry.version = entry::VERSION;
-        let Ok(text) = serde_json::to_vec(&entry).map(Bytes::from) else { return };
-        let (digest, bytes) = (Some(blake3::hash(&text)), text.len());
-        // Its items are slices of whole requests and answers, which must not be kept alive.
-        if !entry.splice.before.is_empty() || entry.splice.answer.is_some() {
-            entry.splice = serde_json::from_slice::<Entry>(&text).map(|copy| copy.splice).unwrap_or_default();
-        }
-        let is_there = keys.iter().all(|key| self.recent.get(key).is_some_and(|recent| recent.written == digest));
-        let is_written = match &self.store {
-            Some(store) if !is_there => store.attempt(store.put_entry(keys, text)).await.is_some(),
-            _ => true,
-        };
-        let recent = Recent { entry: Arc::new(entry), bytes, written: digest.filter(|_| is_written) };
-        keys.iter().for_each(|key| self.recent.insert(*key, recent.clone()));
-    }
-
-    /// For each list of keys, the entry under the first that has one.
-    async fn find(&self, lists: &[&[Hash]]) -> Vec<Option<Arc<Entry>>> {
-        // A lesser key in memory may be another conversation's, while the best is in the store.
-        let mut found: Vec<_> =
-            lists.iter().map(|keys| self.recent.get(keys.first()?).map(|recent| recent.entry)).collect();
-        let missing: Vec<(usize, Hash)> = lists
-            .iter()
-            .enumerate()
-            .filter(|(at, _)| found[*at].is_none())
-            .flat_map(|(at, keys)| keys.iter().map(move |key| (at, *key)))
-            .collect();
-        if missing.is_empty() {
-            return found;
-        }
-        let keys: Vec<Hash> = missing.iter().map(|(_, key)| *key).collect();
-        let mut values = match &self.store {
-            Some(store) => store.attempt(store.entries(&keys)).await.unwrap_or_default().into_iter(),
-            None => Default::default(),
-        };
-        for (at, key) in missing {
-            let value = values.next().flatten();
-            if found[at].is_none() {
-                found[at] = value
-                    .and_then(|text| self.parse(key, &text))
-                    .or_else(|| self.recent.get(&key).map(|recent| recent.entry));
+    /// Puts `entry` under the anchor's keys. The first entry under a key stands.
+    async fn anchor(&self, anchor: &Anchor, entry: &Entry, is_joined: bool) {
+        let (spare, usual): (Vec<_>, Vec<_>) = anchor.keys.iter().partition(|(basis, _)| *basis == Basis::Origin);
+        let hashes = |keys: &[&(Basis, Hash)]| keys.iter().map(|(_, key)| *key).collect::<Vec<_>>();
+        for ((basis, key), standing) in usual.iter().zip(self.0.add(&hashes(&usual), entry).await) {
+            let Some(standing) = standing else { continue };
+            match claim(&standing, *basis, anchor, is_joined) {
+                Claim::Share => {}
+                Claim::Replace => self.0.put(*key, entry).await,
+                Claim::Contest => {
+                    if !standing.contested {
+                        self.0.put(*key, &Entry { contested: true, ..(*standing).clone() }).await;
+                    }
+                    if *basis == Basis::Conversation {
+                        self.0.add(&hashes(&spare), entry).await;
+                    }
+                }
             }
         }
-        found
     }
 
-    fn parse(&self, key: Hash, text: &[u8]) -> Option<Arc<Entry>> {
-        let Some(entry) =
-            serde_json::from_slice::<Entry>(text).ok().filter(|entry| entry.version == entry::VERSION).map(Arc::new)
-        else {
-            tracing::warn!("an entry of the ledger is damaged, or a later toolsieve's, and is ignored");
-            return None;
-        };
-        self.recent
-            .insert(key, Recent { entry: Arc::clone(&entry), bytes: text.len(), written: Some(blake3::hash(text)) });
-        Some(entry)
+    /// Gives each answer the first entry under its keys that is not another's. One in memory must fit as well as
+    /// `enough`, or the store is asked.
+    async fn find(&self, answers: &mut Answers, enough: Fit) {
+        for (anchor, found) in answers.iter_mut() {
+            // A lesser key in memory may be an equal conversation's, while the best is in the store.
+            let in_memory = anchor.keys.iter().map_while(|(basis, key)| Some((*basis, self.0.in_memory(key)?)));
+            let first = first_fitting(anchor, in_memory).filter(|(fit, _)| [Fit::Certain, enough].contains(fit));
+            *found = first.map(|(_, entry)| entry);
+        }
+        let missing: Vec<_> = answers.iter_mut().rev().filter(|(_, found)| found.is_none()).take(OLDER).collect();
+        let keys: Vec<Hash> = missing.iter().flat_map(|(anchor, _)| &anchor.keys).map(|(_, key)| *key).collect();
+        let mut entries = self.0.refresh(&keys).await.into_iter();
+        for (anchor, found) in missing {
+            let stored: Vec<_> = anchor.keys.iter().filter_map(|(basis, _)| Some((*basis, entries.next()??))).collect();
+            *found = first_fitting(anchor, stored).map(|(_, entry)| entry);
+        }
     }
+}
+
+fn first_fitting(anchor: &Anchor, entries: impl IntoIterator<Item = (Basis, Arc<Entry>)>) -> Option<(Fit, Arc<Entry>)> {
+    let fitted = |(basis, entry): (Basis, Arc<Entry>)| (fit(&entry, basis, anchor), entry);
+    entries.into_iter().map(fitted).find(|(fit, _)| *fit != Fit::Foreign)
 }

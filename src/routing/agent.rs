@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use blake3::Hash;
-
+use super::asker::Asker;
 use super::indexed::IndexedCatalog;
 use super::router::{Effort, Router};
 use crate::conversation::Message;
@@ -26,12 +25,12 @@ const NEW_TOPIC_CHANCE: f32 = 0.5;
 pub(crate) async fn select_for_agents(
     router: &Router,
     catalog: &Arc<IndexedCatalog>,
-    tenant: Hash,
+    asker: &Asker,
     messages: &[Message],
 ) -> Option<Arc<Selection>> {
     let tools = catalog.tools();
     let select = async |query| {
-        Some(router.select(catalog, tenant, query, vec![true; tools.len()], Effort::Full).await?.selection)
+        Some(router.select(catalog, asker, query, vec![true; tools.len()], Effort::Full).await?.selection)
     };
     // A tool that was called is picked by rule, which would hide that it is wanted again.
     let query = Query { called: Vec::new(), ..Query::new(messages, tools) };

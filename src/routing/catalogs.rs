@@ -1,13 +1,16 @@
 //! Everything that is derived from a request's tools, made once for all the requests that repeat them.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Arc, PoisonError, RwLock};
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use blake3::Hash;
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared};
 use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
+use tokio::sync::Semaphore;
 
-use super::indexed::IndexedCatalog;
+use super::indexed::{IndexedCatalog, Known};
 use super::settings::RoutingSettings;
 use crate::json::Json;
 use crate::untrimmed::Untrimmed;
@@ -19,11 +22,20 @@ const RECENT: usize = 8;
 const RECENT_BYTES: usize = 4 << 20;
 /// A request waits for a new catalog's indexes, so there is a bound on its size as well as its count.
 const MAX_BYTES: usize = 16 << 20;
+/// Catalogs of more bytes are indexed so many at a time, which leaves threads for all other work.
+const LARGE_BYTES: usize = 512 << 10;
+const LARGE_AT_ONCE: usize = 2;
+
+type Indexed = Result<Arc<IndexedCatalog>, Untrimmed>;
 
 #[derive(Clone)]
 pub(crate) struct Catalogs {
     settings: Arc<RoutingSettings>,
-    all: Cache<Hash, Result<Arc<IndexedCatalog>, Untrimmed>>,
+    known: Arc<Known>,
+    all: Cache<Hash, Indexed>,
+    /// Requests that bring the same new catalog wait for one build, and hold no thread meanwhile.
+    building: Arc<Mutex<HashMap<Hash, Shared<BoxFuture<'static, Indexed>>>>>,
+    large_turns: Arc<Semaphore>,
     recent: Arc<RwLock<VecDeque<Arc<IndexedCatalog>>>>,
 }
 
@@ -35,7 +47,14 @@ impl Catalogs {
             u32::try_from(1000 + catalog.as_ref().map_or(0, bytes)).unwrap_or(u32::MAX)
         };
         let all = Cache::builder().max_capacity(MEMORY_BYTES).weigher(weight).eviction_policy(EvictionPolicy::lru());
-        Self { settings, all: all.time_to_idle(std::time::Duration::from_secs(3600)).build(), recent: Arc::default() }
+        Self {
+            known: Arc::default(),
+            settings,
+            all: all.time_to_idle(std::time::Duration::from_secs(3600)).build(),
+            building: Arc::default(),
+            large_turns: Arc::new(Semaphore::new(LARGE_AT_ONCE)),
+            recent: Arc::default(),
+        }
     }
 
     /// The recent list of tools that `text` starts with, which then needs no parsing.
@@ -51,7 +70,7 @@ impl Catalogs {
         format: &'static dyn Format,
         lists: &[Json],
         descriptions: &BTreeMap<String, String>,
-    ) -> Result<Arc<IndexedCatalog>, Untrimmed> {
+    ) -> Indexed {
         // What `leading` found has been compared once already.
         let is_equal = |(ours, theirs): (&Json, &Json)| std::ptr::eq(ours.as_str(), theirs.as_str()) || ours == theirs;
         let same = |catalog: &&Arc<IndexedCatalog>| {
@@ -62,7 +81,7 @@ impl Catalogs {
         if let Some(catalog) = self.recent.read().unwrap_or_else(PoisonError::into_inner).iter().find(same) {
             return Ok(Arc::clone(catalog));
         }
-        if lists.iter().map(|list| list.as_str().len()).sum::<usize>() > MAX_BYTES {
+        if bytes_of(lists) > MAX_BYTES {
             return Err(Untrimmed::TooManyTools);
         }
         let mut key = blake3::Hasher::new();
@@ -70,15 +89,7 @@ impl Catalogs {
         let key = lists.iter().fold(&mut key, |key, list| key.update(list.as_str().as_bytes())).finalize();
         let catalog = match self.all.get(&key) {
             Some(catalog) => catalog?,
-            None => {
-                let (this, lists, descriptions) = (self.clone(), lists.to_vec(), descriptions.clone());
-                let build = move || {
-                    this.all.get_with(key, || {
-                        IndexedCatalog::new(key, format, &lists, &descriptions, &this.settings).map(Arc::new)
-                    })
-                };
-                tokio::task::spawn_blocking(build).await.map_err(|_| Untrimmed::InternalError)??
-            }
+            None => self.build(key, format, lists, descriptions).await?,
         };
         let mut recent = self.recent.write().unwrap_or_else(PoisonError::into_inner);
         if descriptions.is_empty() && catalog.bytes() <= RECENT_BYTES && recent.iter().all(|other| other.key != key) {
@@ -87,4 +98,32 @@ impl Catalogs {
         }
         Ok(catalog)
     }
+
+    /// Joins the build of this catalog, or starts one that goes on if the request leaves.
+    fn build(
+        &self,
+        key: Hash,
+        format: &'static dyn Format,
+        lists: &[Json],
+        descriptions: &BTreeMap<String, String>,
+    ) -> Shared<BoxFuture<'static, Indexed>> {
+        let (this, lists, descriptions) = (self.clone(), lists.to_vec(), descriptions.clone());
+        let work = async move {
+            let turn = if bytes_of(&lists) > LARGE_BYTES { this.large_turns.acquire().await.ok() } else { None };
+            let (settings, known) = (Arc::clone(&this.settings), Arc::clone(&this.known));
+            let index =
+                move || IndexedCatalog::new(key, format, &lists, &descriptions, &settings, &known).map(Arc::new);
+            let indexed = tokio::task::spawn_blocking(index).await.unwrap_or(Err(Untrimmed::InternalError));
+            drop(turn);
+            this.all.insert(key, indexed.clone());
+            this.building.lock().unwrap_or_else(PoisonError::into_inner).remove(&key);
+            indexed
+        };
+        let start = || tokio::spawn(work).map(|done| done.unwrap_or(Err(Untrimmed::InternalError))).boxed().shared();
+        self.building.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_insert_with(start).clone()
+    }
+}
+
+fn bytes_of(lists: &[Json]) -> usize {
+    lists.iter().map(|list| list.as_str().len()).sum()
 }

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use blake3::Hash;
-
 use super::agent::select_for_agents;
+use super::asker::Asker;
 use super::indexed::IndexedCatalog;
 use super::router::{Effort, Router};
 use crate::catalog::Catalog;
@@ -24,7 +23,8 @@ pub(crate) struct Explanation {
 /// Picks among `tools`, with the registry's hints, the pins and the LLM.
 pub(crate) async fn explain(router: &Router, tools: &Catalog, messages: &[Message]) -> Result<Explanation> {
     let catalog = indexed(router, tools).await?;
-    let routed = router.select(&catalog, nobody(), Query::new(messages, tools), vec![true; tools.len()], Effort::Full);
+    let asker = nobody(router);
+    let routed = router.select(&catalog, &asker, Query::new(messages, tools), vec![true; tools.len()], Effort::Full);
     let selection = routed.await.ok_or_else(|| unusable(Untrimmed::InternalError))?.selection;
     Ok(Explanation { catalog, selection })
 }
@@ -32,7 +32,9 @@ pub(crate) async fn explain(router: &Router, tools: &Catalog, messages: &[Messag
 /// The selection that decides which agents get the last of `messages`.
 pub(crate) async fn explain_agents(router: &Router, tools: &Catalog, messages: &[Message]) -> Result<Arc<Selection>> {
     let catalog = indexed(router, tools).await?;
-    select_for_agents(router, &catalog, nobody(), messages).await.ok_or_else(|| unusable(Untrimmed::InternalError))
+    select_for_agents(router, &catalog, &nobody(router), messages)
+        .await
+        .ok_or_else(|| unusable(Untrimmed::InternalError))
 }
 
 async fn indexed(router: &Router, tools: &Catalog) -> Result<Arc<IndexedCatalog>> {
@@ -40,9 +42,9 @@ async fn indexed(router: &Router, tools: &Catalog) -> Result<Arc<IndexedCatalog>
     router.catalogs.get(DEFAULT_FORMAT, &[list], &BTreeMap::new()).await.map_err(unusable)
 }
 
-/// The tenant of a question that no client has asked.
-fn nobody() -> Hash {
-    blake3::hash(b"")
+/// For a question that no client has asked.
+fn nobody(router: &Router) -> Asker {
+    router.asker(blake3::hash(b""))
 }
 
 fn unusable(reason: Untrimmed) -> Error {

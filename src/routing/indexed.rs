@@ -11,9 +11,14 @@ use crate::catalog::Catalog;
 use crate::json::Json;
 use crate::schema::Validator;
 use crate::select::{Selector, globs};
-use crate::text::tokens;
 use crate::untrimmed::Untrimmed;
-use crate::wire::{Format, Toolset};
+use crate::wire::{Format, KnownEntries, Toolset};
+
+/// What has been worked out for single tools, so that a changed catalog costs only its changes.
+#[derive(Default)]
+pub(crate) struct Known {
+    entries: KnownEntries,
+}
 
 pub(crate) struct IndexedCatalog {
     pub(super) key: Hash,
@@ -22,8 +27,6 @@ pub(crate) struct IndexedCatalog {
     pub digest: String,
     pub toolset: Arc<Toolset>,
     pub selector: Selector,
-    /// What each tool's name adds to the list of omitted ones.
-    pub name_tokens: Vec<usize>,
     validators: Vec<OnceLock<Validator>>,
     embedded: OnceLock<watch::Receiver<()>>,
 }
@@ -36,12 +39,14 @@ impl IndexedCatalog {
         lists: &[Json],
         descriptions: &BTreeMap<String, String>,
         settings: &RoutingSettings,
+        known: &Known,
     ) -> Result<Self, Untrimmed> {
         if lists.iter().map(|list| list.items().len()).sum::<usize>() > settings.max_catalog {
             return Err(Untrimmed::TooManyTools);
         }
-        let mut toolset =
-            Toolset::new(&|entry| format.shape(entry), lists, descriptions).map_err(|_| Untrimmed::Unreadable)?;
+        let toolset =
+            Toolset::knowing((&known.entries, format.name()), &|entry| format.shape(entry), lists, descriptions);
+        let mut toolset = toolset.map_err(|_| Untrimmed::Unreadable)?;
         match toolset.catalog.len() {
             0 => return Err(Untrimmed::NoTools),
             count if count > settings.max_catalog => return Err(Untrimmed::TooManyTools),
@@ -56,7 +61,6 @@ impl IndexedCatalog {
             key,
             format: format.name(),
             digest: hex::encode(&toolset.digest[..12]),
-            name_tokens: catalog.tools().map(|tool| tokens(&format!(" {}", tool.name()))).collect(),
             validators: catalog.tools().map(|_| OnceLock::new()).collect(),
             selector: Selector::unprepared(catalog, settings.encoder.clone(), &pins, settings.limits),
             toolset: Arc::new(toolset),

@@ -1,6 +1,7 @@
 //! From a request to its ranked tools. All here may wait: for an index, the embeddings, the LLM or the lessons.
 
 mod agent;
+mod asker;
 mod catalogs;
 mod chooser;
 mod explain;
@@ -11,6 +12,7 @@ mod router;
 mod settings;
 
 pub(crate) use agent::{agents_for, select_for_agents};
+pub(crate) use asker::Asker;
 pub use chooser::Chooser;
 pub(crate) use explain::{explain, explain_agents};
 pub(crate) use indexed::IndexedCatalog;

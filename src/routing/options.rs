@@ -31,11 +31,21 @@ impl Embeddings {
         if name.eq_ignore_ascii_case("none") { Self::None } else { Self::Model(Model::new(name).with_runtime(runtime)) }
     }
 
+    fn default_for(registry: Option<&Registry>, runtime: Runtime) -> Self {
+        Self::named(registry.and_then(Registry::model).unwrap_or("english"), runtime)
+    }
+
+    fn needs_download(&self, registry: Option<&Registry>) -> bool {
+        match self {
+            Self::Default(runtime) => Self::default_for(registry, *runtime).needs_download(None),
+            Self::Model(model) => model.needs_download(),
+            Self::Embedder(_) | Self::None => false,
+        }
+    }
+
     fn load(&self, registry: Option<&Registry>) -> Result<Option<Encoder>> {
         match self {
-            Self::Default(runtime) => {
-                Self::named(registry.and_then(Registry::model).unwrap_or("english"), *runtime).load(None)
-            }
+            Self::Default(runtime) => Self::default_for(registry, *runtime).load(None),
             Self::Model(model) => Encoder::load(model).map(Some),
             Self::Embedder(embedder) => Ok(Some(Encoder::new(Arc::clone(embedder), &Model::default().cache()))),
             Self::None => Ok(None),
@@ -56,6 +66,11 @@ pub(crate) struct RouterOptions {
 }
 
 impl RouterOptions {
+    /// Whether loading needs no network.
+    pub fn has_model_at_hand(&self) -> bool {
+        !self.embeddings.needs_download(self.registry.as_deref())
+    }
+
     /// Loads the model, which blocks. What these options do not set is taken from `rest`.
     pub fn load(self, rest: RoutingSettings) -> Result<RoutingSettings> {
         let registry = self.registry.as_deref();

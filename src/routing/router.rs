@@ -8,6 +8,7 @@ use blake3::Hash;
 use moka::sync::Cache;
 use tokio::sync::Semaphore;
 
+use super::asker::Asker;
 use super::catalogs::Catalogs;
 use super::chooser::Consulted;
 use super::indexed::IndexedCatalog;
@@ -74,19 +75,24 @@ impl Router {
         })
     }
 
+    /// For a new request of `tenant`'s.
+    pub fn asker(&self, tenant: Hash) -> Asker {
+        Asker::new(tenant, self.settings.embed_wait)
+    }
+
     /// `None` if selection failed.
     pub async fn select(
         &self,
         catalog: &Arc<IndexedCatalog>,
-        tenant: Hash,
+        asker: &Asker,
         query: Query,
         permitted: Vec<bool>,
         effort: Effort,
     ) -> Option<Routed> {
-        let mut routed = self.select_locally(catalog, tenant, &query, permitted).await?;
+        let mut routed = self.select_locally(catalog, asker, &query, permitted).await?;
         if let Some(chooser) = self.settings.chooser.as_ref().filter(|_| effort == Effort::Full) {
             routed.chooser =
-                chooser.improve(&self.upstream, tenant, &catalog.selector, &query, &mut routed.selection).await;
+                chooser.improve(&self.upstream, asker.tenant, &catalog.selector, &query, &mut routed.selection).await;
         }
         Some(routed)
     }
@@ -94,13 +100,13 @@ impl Router {
     async fn select_locally(
         &self,
         catalog: &Arc<IndexedCatalog>,
-        tenant: Hash,
+        asker: &Asker,
         query: &Query,
         permitted: Vec<bool>,
     ) -> Option<Routed> {
-        let is_ready = self.prepared(catalog).await;
+        let is_ready = self.prepared(catalog, asker).await;
         let experience = match &self.learner {
-            Some(learner) if is_ready => learner.experience(tenant, catalog).await,
+            Some(learner) if is_ready => learner.experience(asker.tenant, catalog).await,
             _ => None,
         };
         let inputs = (catalog.key, query, &permitted, experience.as_ref().map(|experience| experience.digest));
@@ -114,7 +120,7 @@ impl Router {
                         Evidence { embeddings, experience: experience.as_deref(), permitted: Some(&permitted) };
                     (Arc::new(catalog.selector.select_with(&query, evidence)), embeddings)
                 };
-                let (selection, embedded) = self.compute(is_ready, select).await?;
+                let (selection, embedded) = self.compute(asker, is_ready, select).await?;
                 if embedded {
                     self.selections.insert(key, Arc::clone(&selection));
                 }
@@ -125,31 +131,40 @@ impl Router {
     }
 
     /// The tools that the model may mean by `wish`. Only a description is confined to `permitted`.
-    pub async fn find(&self, catalog: &Arc<IndexedCatalog>, wish: &str, permitted: Vec<bool>) -> Vec<usize> {
+    pub async fn find(
+        &self,
+        catalog: &Arc<IndexedCatalog>,
+        asker: &Asker,
+        wish: &str,
+        permitted: Vec<bool>,
+    ) -> Vec<usize> {
         if let Some(exact) = catalog.tools().position(wish) {
             return vec![exact];
         }
-        let (is_ready, catalog, wish) = (self.prepared(catalog).await, Arc::clone(catalog), wish.to_owned());
+        let (is_ready, catalog, wish) = (self.prepared(catalog, asker).await, Arc::clone(catalog), wish.to_owned());
         let find = move |embeddings| {
             catalog.selector.find_with(&wish, Evidence { embeddings, permitted: Some(&permitted), ..Evidence::ALL })
         };
-        self.compute(is_ready, find).await.unwrap_or_default()
+        self.compute(asker, is_ready, find).await.unwrap_or_default()
     }
 
-    async fn prepared(&self, catalog: &Arc<IndexedCatalog>) -> bool {
+    async fn prepared(&self, catalog: &Arc<IndexedCatalog>, asker: &Asker) -> bool {
         if !catalog.selector.is_prepared() {
-            let _late = tokio::time::timeout(self.settings.embed_wait, catalog.embedded(&self.indexing)).await;
+            asker.wait_for(catalog.embedded(&self.indexing)).await;
         }
         catalog.selector.is_prepared()
     }
 
     /// Runs `job`, telling it whether it may use the model. If the model panics, it runs again without.
-    async fn compute<T: Send + 'static>(&self, is_ready: bool, job: impl Fn(bool) -> T + Send + 'static) -> Option<T> {
+    async fn compute<T: Send + 'static>(
+        &self,
+        asker: &Asker,
+        is_ready: bool,
+        job: impl Fn(bool) -> T + Send + 'static,
+    ) -> Option<T> {
         let place = self.queue.try_acquire().ok().filter(|_| is_ready);
         let core = match place {
-            Some(_) => {
-                tokio::time::timeout(self.settings.embed_wait, Arc::clone(&self.cores).acquire_owned()).await.ok()
-            }
+            Some(_) => asker.wait_for(Arc::clone(&self.cores).acquire_owned()).await,
             None => None,
         };
         let with_model =

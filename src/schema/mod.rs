@@ -5,6 +5,8 @@
 
 mod definitions;
 mod dialect;
+#[cfg(feature = "turn")]
+mod effort;
 mod prose;
 #[cfg(feature = "turn")]
 mod validate;

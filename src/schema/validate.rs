@@ -1,31 +1,46 @@
 //! Checks a call's arguments against its tool's schema.
 
+use jsonschema::PatternOptions;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use super::effort::{is_foreseeable, is_quick};
 use super::walk::{MAX_DEPTH, edit_each};
 use crate::json::{Json, Object};
 use crate::text::head;
 
-/// A schema that cannot be compiled accepts any object: the client is the judge then.
-pub(crate) struct Validator(Option<jsonschema::Validator>);
+/// Of a schema, of arguments, and of one compiled pattern.
+const MAX_BYTES: usize = 256 << 10;
+
+/// Where a schema cannot be compiled, or validating would take too much, any object passes: the client is the
+/// judge then.
+pub(crate) struct Validator(Option<(Value, jsonschema::Validator)>);
 
 impl Validator {
     pub fn new(schema: Option<&Json>) -> Self {
-        Self(schema.filter(|schema| schema.depth() <= MAX_DEPTH).and_then(|schema| {
-            let schema = serde_json::from_str(edit_each(schema, None, &mut from_openapi).as_str()).ok()?;
-            jsonschema::options().should_validate_formats(false).build(&schema).ok()
+        let schema = schema.filter(|schema| schema.as_str().len() <= MAX_BYTES && schema.depth() <= MAX_DEPTH);
+        Self(schema.and_then(|schema| {
+            let schema = serde_json::from_str(edit_each(schema, None, &mut from_openapi).as_str()).ok();
+            let schema = schema.filter(is_foreseeable)?;
+            // This engine never backtracks.
+            let patterns = PatternOptions::regex().size_limit(MAX_BYTES);
+            let options = jsonschema::options().should_validate_formats(false).with_pattern_options(patterns);
+            options.build(&schema).ok().map(|compiled| (schema, compiled))
         }))
     }
 
     /// What is wrong with `arguments`, in words for the model.
     pub fn fault(&self, arguments: &str) -> Option<String> {
-        let arguments = match serde_json::from_str::<Value>(if arguments.trim().is_empty() { "{}" } else { arguments })
-        {
-            Ok(value) if value.is_object() => value,
-            Ok(_) => return Some("the arguments must be a JSON object".to_owned()),
-            Err(error) => return Some(format!("the arguments are not JSON: {error}")),
-        };
-        let faults: Vec<String> = (self.0.as_ref()?.iter_errors(&arguments).take(5))
+        let text = if arguments.trim().is_empty() { "{}" } else { arguments };
+        if let Err(error) = serde_json::from_str::<IgnoredAny>(text) {
+            return Some(format!("the arguments are not JSON: {error}"));
+        }
+        if !text.trim_start().starts_with('{') {
+            return Some("the arguments must be a JSON object".to_owned());
+        }
+        let (schema, compiled) = self.0.as_ref().filter(|_| text.len() <= MAX_BYTES)?;
+        let arguments = serde_json::from_str(text).ok().filter(|arguments| is_quick(schema, arguments))?;
+        let faults: Vec<String> = (compiled.iter_errors(&arguments).take(5))
             .map(|error| head(format!("{} {error}", error.instance_path()).trim(), 300).to_owned())
             .collect();
         (!faults.is_empty()).then(|| faults.join("; "))

@@ -115,8 +115,13 @@ impl Store {
         on_backend!(self, entries(keys))
     }
 
-    pub async fn put_entry(&self, keys: &[Hash], value: Bytes) -> Result<()> {
-        on_backend!(self, put_entry(keys, value))
+    pub async fn put_entry(&self, key: Hash, value: Bytes) -> Result<()> {
+        on_backend!(self, put_entry(key, value))
+    }
+
+    /// Puts `value` under those of `keys` that have none. Returns the values that were there, by their place in `keys`.
+    pub async fn add_entry(&self, keys: &[Hash], value: Bytes) -> Result<Vec<Option<Vec<u8>>>> {
+        on_backend!(self, add_entry(keys, value))
     }
 
     /// Each of the owner's lessons.

@@ -36,17 +36,27 @@ impl Redis {
     }
 
     pub async fn entries(&self, keys: &[Hash]) -> RedisResult<Vec<Option<Vec<u8>>>> {
-        let mut commands = pipe();
-        for key in keys.iter().map(|key| format!("{ENTRIES}{key}")) {
-            commands.get(&key).cmd("EXPIRE").arg(&key).arg(self.seconds).ignore();
+        let keys: Vec<String> = keys.iter().map(|key| format!("{ENTRIES}{key}")).collect();
+        let (values,): (Vec<Option<Vec<u8>>>,) = self.run(pipe().cmd("MGET").arg(&keys)).await?;
+        let mut renewals = pipe();
+        for (key, _) in keys.iter().zip(&values).filter(|(_, value)| value.is_some()) {
+            renewals.cmd("EXPIRE").arg(key).arg(self.seconds).ignore();
         }
-        self.run(&commands).await
+        if !renewals.is_empty() {
+            self.run::<()>(&renewals).await?;
+        }
+        Ok(values)
     }
 
-    pub async fn put_entry(&self, keys: &[Hash], value: Bytes) -> RedisResult<()> {
+    pub async fn put_entry(&self, key: Hash, value: Bytes) -> RedisResult<()> {
+        self.run(pipe().set_ex(format!("{ENTRIES}{key}"), &value[..], self.seconds).ignore()).await
+    }
+
+    pub async fn add_entry(&self, keys: &[Hash], value: Bytes) -> RedisResult<Vec<Option<Vec<u8>>>> {
         let mut commands = pipe();
-        for key in keys {
-            commands.set_ex(format!("{ENTRIES}{key}"), &value[..], self.seconds).ignore();
+        commands.atomic();
+        for key in keys.iter().map(|key| format!("{ENTRIES}{key}")) {
+            commands.get(&key).cmd("SET").arg(&key).arg(&value[..]).arg("NX").arg("EX").arg(self.seconds).ignore();
         }
         self.run(&commands).await
     }

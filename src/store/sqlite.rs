@@ -25,6 +25,7 @@ const BETWEEN_PRUNINGS: Duration = Duration::from_secs(60);
 const BATCH: usize = 256;
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
+type Values = Vec<Option<Vec<u8>>>;
 
 /// One thread owns the connection, so the entries of requests that end together share a transaction.
 pub(super) struct Sqlite(mpsc::Sender<Job>);
@@ -37,7 +38,8 @@ enum Job {
 struct Put {
     keys: Vec<Hash>,
     value: Bytes,
-    done: oneshot::Sender<Result<(), String>>,
+    replaces: bool,
+    done: oneshot::Sender<Result<Values, String>>,
 }
 
 struct Database {
@@ -67,7 +69,7 @@ impl Sqlite {
         result.await?
     }
 
-    pub async fn entries(&self, keys: &[Hash]) -> Result<Vec<Option<Vec<u8>>>, Failure> {
+    pub async fn entries(&self, keys: &[Hash]) -> Result<Values, Failure> {
         let keys = keys.to_vec();
         self.run(0, move |connection| {
             let mut read =
@@ -87,9 +89,17 @@ impl Sqlite {
         .await
     }
 
-    pub async fn put_entry(&self, keys: &[Hash], value: Bytes) -> Result<(), Failure> {
+    pub async fn put_entry(&self, key: Hash, value: Bytes) -> Result<(), Failure> {
+        self.put(vec![key], value, true).await.map(drop)
+    }
+
+    pub async fn add_entry(&self, keys: &[Hash], value: Bytes) -> Result<Values, Failure> {
+        self.put(keys.to_vec(), value, false).await
+    }
+
+    async fn put(&self, keys: Vec<Hash>, value: Bytes, replaces: bool) -> Result<Values, Failure> {
         let (done, result) = oneshot::channel();
-        let _stopped = self.0.send(Job::Put(Put { keys: keys.to_vec(), value, done }));
+        let _stopped = self.0.send(Job::Put(Put { keys, value, replaces, done }));
         Ok(result.await??)
     }
 
@@ -171,21 +181,32 @@ impl Database {
                 }
             }
             if !puts.is_empty() {
-                let result = self.put(&puts).map_err(|error| error.to_string());
-                puts.into_iter().for_each(|put| drop(put.done.send(result.clone())));
+                match self.put(&puts) {
+                    Ok(found) => puts.into_iter().zip(found).for_each(|(put, found)| drop(put.done.send(Ok(found)))),
+                    Err(error) => puts.into_iter().for_each(|put| drop(put.done.send(Err(error.to_string())))),
+                }
             }
         }
     }
 
-    fn put(&mut self, puts: &[Put]) -> Result<(), Failure> {
+    /// For each of `puts`, the values that it has left standing.
+    fn put(&mut self, puts: &[Put]) -> Result<Vec<Values>, Failure> {
         self.run(puts.iter().map(|put| put.keys.len() * put.value.len()).sum(), |connection| {
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            for (key, value) in puts.iter().flat_map(|put| put.keys.iter().map(|key| (key, &put.value))) {
-                transaction
-                    .prepare_cached("REPLACE INTO entries VALUES (?1, ?2, unixepoch())")?
-                    .execute(params![key.as_bytes(), &value[..]])?;
-            }
-            transaction.commit()
+            let write = |put: &Put, key: &Hash| {
+                let insert = "INSERT INTO entries VALUES (?1, ?2, unixepoch())
+                    ON CONFLICT DO UPDATE SET value = ?2, used = unixepoch() WHERE ?3";
+                if transaction.prepare_cached(insert)?.execute(params![key.as_bytes(), &put.value[..], put.replaces])?
+                    > 0
+                {
+                    return Ok(None);
+                }
+                let mut read = transaction.prepare_cached("SELECT value FROM entries WHERE key = ?1")?;
+                read.query_row([key.as_bytes()], |row| row.get(0)).optional()
+            };
+            let found = puts.iter().map(|put| put.keys.iter().map(|key| write(put, key)).collect());
+            let found = found.collect::<rusqlite::Result<_>>()?;
+            transaction.commit().map(|()| found)
         })
     }
 

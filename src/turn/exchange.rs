@@ -64,6 +64,11 @@ impl Inbound {
         Self { headers: provider.headers.clone(), ..bare }
     }
 
+    /// Counts `bytes` of an answer, which we hold, among the memory that the request takes.
+    pub(super) fn hold(&self, bytes: usize) {
+        self.reservation.iter().for_each(|reservation| _ = reservation.add(bytes));
+    }
+
     /// Whose request this is: the value of `header`, else the credential.
     pub(super) fn tenant(&self, header: Option<&HeaderName>) -> Hash {
         let mut hasher = blake3::Hasher::new_derive_key("toolsieve 1 tenant");

@@ -69,13 +69,20 @@ impl Case {
         let inbound = Inbound::new(format, base, draft.uri().clone(), body.to_string().into(), self.options.clone());
         let parsed = parse(&inbound, usize::MAX, |_| None).unwrap().unwrap();
         let (key, view) = (blake3::hash(b""), &parsed.wire.view);
-        let catalog = IndexedCatalog::new(key, format, &view.tool_lists, &BTreeMap::new(), &self.settings.routing);
+        let catalog = IndexedCatalog::new(
+            key,
+            format,
+            &view.tool_lists,
+            &BTreeMap::new(),
+            &self.settings.routing,
+            &Default::default(),
+        );
         Arc::new(Context::new(Parts {
             settings: Arc::new(self.settings.clone()),
             options: self.options.clone(),
             format,
             catalog: Arc::new(catalog.unwrap()),
-            recall: Recall::new(key, view),
+            recall: Recall::new(key, "", view),
             parsed,
         }))
     }

@@ -111,8 +111,7 @@ impl Folder {
 
 impl Open {
     fn write(&mut self, value: &impl Serialize) -> io::Result<u64> {
-        let mut line = serde_json::to_vec(value)?;
-        line.push(b'\n');
-        self.file.write_all(&line).map(|()| line.len() as u64)
+        let line = crate::text::escaped(&serde_json::to_string(value)?, "") + "\n";
+        self.file.write_all(line.as_bytes()).map(|()| line.len() as u64)
     }
 }

@@ -51,7 +51,7 @@ impl ToolsFile {
 
     /// The document with its tools simplified.
     pub fn simplified(&self) -> Json {
-        let mut lists = self.toolset.simplified().into_iter();
+        let mut lists = self.toolset.simplified(None).into_iter();
         edit_lists(&self.document, 0, &mut |list| lists.next().map_or_else(|| list.clone(), Json::from)).compact()
     }
 }

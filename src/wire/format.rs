@@ -159,6 +159,9 @@ pub(crate) trait History {
         [replay.answer, &results, replay.following, &notes].concat()
     }
 
+    /// An assistant's item with these `ids`, one for each of its calls.
+    fn with_call_ids(&self, item: &Json, ids: &[&str]) -> Json;
+
     /// An assistant's item that needs no valid signature; `None` if nothing is left of it.
     fn without_reasoning(&self, item: &Json) -> Option<Json>;
 }
@@ -184,6 +187,11 @@ pub(crate) trait Answers {
 
     /// The call `like`, made to another tool.
     fn call_block(&self, like: &Block, namespace: Option<&str>, name: &str, arguments: &Json) -> Block;
+
+    /// Whether `block` is a summary, from which on the provider ignores all that precedes it.
+    fn is_compaction(&self, block: &Block) -> bool {
+        block.raw.is("type", "compaction")
+    }
 
     /// Whether `block` is reasoning that the provider accepts again only among the items that it came with.
     fn is_bound_reasoning(&self, _block: &Block) -> bool {

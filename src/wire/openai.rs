@@ -21,7 +21,7 @@ pub(super) fn read_content(message: &mut Message, content: Option<&Json>) {
     for part in content.items().iter().map(Json::open) {
         match part.get("text") {
             Some(text) => texts.push(text.text()),
-            None => message.attachments.push(part.without("cache_control").without("prompt_cache_breakpoint").into()),
+            None => message.attachments.push(part.without("cache_control").without("prompt_cache_breakpoint")),
         }
     }
     message.set_text(texts);

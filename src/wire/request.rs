@@ -21,6 +21,8 @@ pub(crate) struct View {
     pub legacy_tools: Option<Json>,
     /// Instructions that stand outside the history.
     pub system: ByteString,
+    /// Instructions that the provider holds, with their variables.
+    pub template: Option<Json>,
     pub items: Vec<Json>,
     /// One for each of `items`.
     pub messages: Vec<Message>,

@@ -15,6 +15,7 @@ mod suites {
     mod anthropic;
     mod append_only;
     mod bill;
+    mod changing_clients;
     mod chooser;
     mod embedded;
     mod eval;
@@ -24,6 +25,7 @@ mod suites {
     mod learning;
     mod ledger;
     mod limits;
+    mod load;
     mod manual;
     mod models;
     mod oddities;
@@ -39,6 +41,7 @@ mod suites {
     mod signatures;
     mod soak;
     mod stored;
+    mod strangers;
     mod streaming;
     mod strictness;
 }

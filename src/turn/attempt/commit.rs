@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::planner::Planned;
 use crate::conversation::{Message, Role, called};
-use crate::ledger::{Entry, Stored};
+use crate::ledger::{Entry, Form, Stored};
 use crate::mode::Mode;
 use crate::routing::Example;
 use crate::select::{Query, in_words};
@@ -37,12 +37,16 @@ pub(in crate::turn) async fn commit(Planned { planner, plan, .. }: &Planned, del
     if let Some(learner) = &planner.engine.router.learner
         && let Some(example) = example(plan, &delivered)
     {
-        learner.learn(planner.tenant, example);
+        learner.learn(planner.asker.tenant, example);
     }
     if let Some((shown, mut entry)) = entry(plan, &delivered) {
         entry.sent = plan.conditions().cached_tokens.map(|tokens| (Instant::now(), tokens));
         let continuation = delivered.stored_as.map(|id| delivered.known_as.unwrap_or(id));
-        planner.ledger().record(planner.context.recall(), shown, continuation, entry).await;
+        let (ledger, recall, toolset) = (planner.ledger(), planner.context.recall(), &plan.request().wire().toolset);
+        if entry.opening.form != Form::Untouched && entry.opening.listing == toolset.listing_digest {
+            ledger.keep_listing(recall, toolset).await;
+        }
+        ledger.record(recall, shown, continuation, entry).await;
     }
 }
 
@@ -68,7 +72,8 @@ fn entry(plan: &Plan, delivered: &Delivered) -> Option<(Vec<Message>, Entry)> {
     });
     let opening = plan.offer().opening().clone();
     let visited = delivered.visited.to_vec();
-    Some((shown, Entry { opening, splice, reset: plan.reset(), stored, visited, ..Entry::default() }))
+    let entry = Entry { opening, splice, reset: plan.reset(), stored, visited, ..Entry::default() };
+    Some((shown, Entry { shown: plan.offer().shown_digest(), ..entry }))
 }
 
 /// What the tools that the client was told to run teach.

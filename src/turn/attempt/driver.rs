@@ -153,6 +153,7 @@ impl Driver {
         let context = &self.planner.context;
         let status = response.status();
         let bytes = upstream::read_body(response, context.settings().max_held).await?;
+        self.planner.inbound.hold(bytes.len());
         let body = ByteString::try_from(bytes.clone()).ok().and_then(Object::parse);
         match body.filter(|_| self.client.relay.is_none()).and_then(|body| context.format().read_answer(body)) {
             Some(answer) => Ok(Some(Attempt { answer, bytes: Some(bytes) })),
@@ -191,6 +192,7 @@ impl Driver {
                 return Ok(Some(Attempt { answer: answer.ok_or(Fault::StreamCut)?, bytes: None }));
             };
             size += chunk.len();
+            self.planner.inbound.hold(chunk.len());
             if size > settings.max_held {
                 return Err(Fault::AnswerTooLarge { limit: settings.max_held });
             }

@@ -20,13 +20,11 @@ use crate::turn::engine::Engine;
 use crate::turn::exchange::Inbound;
 use crate::turn::options::AgentChoice;
 use crate::turn::plan::Start;
-use crate::turn::request::{Context, Parsed, Parts, check_enforceable, check_unmanaged, parse};
+use crate::turn::request::{Context, LARGE_BYTES, Parsed, Parts, check_enforceable, check_unmanaged, parse};
 use crate::untrimmed::Untrimmed;
 use crate::usage::{Change, Record};
 use crate::wire::{self, Format, Obstacle, Patch};
 
-/// A larger body, or a compressed one, is read off the async workers.
-const QUICK_BYTES: usize = 1 << 20;
 const MAX_MODEL_BYTES: usize = 200;
 
 pub(in crate::turn) enum Intake {
@@ -71,8 +69,8 @@ async fn first_plan(engine: &Arc<Engine>, inbound: &Inbound, record: &mut Record
     let tenant = inbound.tenant(engine.settings.tenant_header.as_ref());
     let context = Arc::new(read_context(engine, inbound, tenant, record).await?);
     let model_key = context.recall().key("model", &format!("{} {}", inbound.base, context.view().model));
-    let planner =
-        Planner { engine: Arc::clone(engine), inbound: Arc::new(inbound.clone()), context, tenant, model_key };
+    let asker = engine.router.asker(tenant);
+    let planner = Planner { engine: Arc::clone(engine), inbound: Arc::new(inbound.clone()), context, asker, model_key };
     let context = &planner.context;
     let agent = first_agent(&planner).await;
     // Reasoning that was signed under one agent's opening is refused under another's.
@@ -115,15 +113,22 @@ async fn read_context(
         Err(reason) => {
             let has_reasoning = view.messages.iter().any(|message| message.has_reasoning);
             let may_follow_ours = view.previous.is_some() || reason == Untrimmed::NoTools && has_reasoning;
-            let recall = if may_follow_ours { Some(ledger.recall(owner, view).await) } else { None };
-            return Err(Unplanned::Passing(reason, recall.and_then(|recall| continued(format, &parsed.wire, &recall))));
+            if !may_follow_ours {
+                return Err(Unplanned::Passing(reason, None));
+            }
+            let mut recall = Recall::new(owner, "", view);
+            ledger.fill(&mut recall).await;
+            return Err(Unplanned::Passing(reason, continued(format, &parsed.wire, &recall)));
         }
     };
     let toolset = &catalog.toolset;
     record.tools = Change::none(toolset.catalog.len() + toolset.unmanaged.count);
     record.tokens = Change::none(toolset.tokens);
     record.toolset = Some(Arc::clone(toolset));
-    let recall = ledger.recall(owner, view).await;
+    let scope = format!("{} {} {:?} {:?}", catalog.digest, view.model, options.agent, options.locale);
+    let mut recall = Recall::new(owner, &scope, view);
+    ledger.fill(&mut recall).await;
+    ledger.find_listing(&mut recall, toolset).await;
     Ok(Context::new(Parts {
         settings: Arc::clone(settings),
         options: options.clone(),
@@ -138,20 +143,20 @@ async fn parse_off_worker(engine: &Arc<Engine>, inbound: &Inbound) -> Result<Opt
     let read = |engine: &Engine, inbound: &Inbound| {
         parse(inbound, engine.settings.max_body, |text| engine.router.catalogs.leading(text))
     };
-    if inbound.body.len() <= QUICK_BYTES && !inbound.headers.contains_key(CONTENT_ENCODING) {
+    if inbound.body.len() <= LARGE_BYTES && !inbound.headers.contains_key(CONTENT_ENCODING) {
         return read(engine, inbound);
     }
     let (engine, inbound) = (Arc::clone(engine), inbound.clone());
     tokio::task::spawn_blocking(move || read(&engine, &inbound)).await.unwrap_or(Ok(None))
 }
 
-async fn first_agent(Planner { engine, context, tenant, .. }: &Planner) -> Option<String> {
+async fn first_agent(Planner { engine, context, asker, .. }: &Planner) -> Option<String> {
     match context.first_agent() {
         AgentChoice::None => None,
         AgentChoice::Named(name) => Some(name),
         AgentChoice::Routed => {
             let current = context.latest_entry().and_then(|entry| entry.opening.agent.as_deref());
-            let selection = select_for_agents(&engine.router, context.catalog(), *tenant, context.messages()).await;
+            let selection = select_for_agents(&engine.router, context.catalog(), asker, context.messages()).await;
             agents_for(&selection.unwrap_or_default(), current).first().map(|agent| (*agent).to_owned())
         }
     }

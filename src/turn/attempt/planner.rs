@@ -8,7 +8,7 @@ use super::verdict::Matches;
 use crate::cost::Expectation;
 use crate::error::{Error, ErrorKind, Result};
 use crate::ledger::Ledger;
-use crate::routing::Routed;
+use crate::routing::{Asker, Routed};
 use crate::select::Query;
 use crate::turn::engine::Engine;
 use crate::turn::exchange::Inbound;
@@ -24,7 +24,7 @@ pub(in crate::turn) struct Planner {
     pub engine: Arc<Engine>,
     pub inbound: Arc<Inbound>,
     pub context: Arc<Context>,
-    pub tenant: Hash,
+    pub asker: Asker,
     /// Stands for this tenant's use of this model at this provider.
     pub model_key: Hash,
 }
@@ -98,13 +98,14 @@ impl Planner {
         let effort = outline.effort()?;
         let request = outline.request();
         let query = Query::new(self.context.messages(), request.tools());
-        self.engine.router.select(request.catalog(), self.tenant, query, request.permitted().pickable(), effort).await
+        self.engine.router.select(request.catalog(), &self.asker, query, request.permitted().pickable(), effort).await
     }
 
     pub(super) async fn look_up(&self, request: &Request, wishes: Vec<String>) -> Matches {
         let mut matches = Matches::new();
         for wish in wishes.into_iter().filter(|wish| !wish.is_empty()) {
-            let found = self.engine.router.find(request.catalog(), &wish, request.permitted().findable()).await;
+            let found =
+                self.engine.router.find(request.catalog(), &self.asker, &wish, request.permitted().findable()).await;
             matches.insert(wish, found);
         }
         matches

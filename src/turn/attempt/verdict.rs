@@ -49,6 +49,9 @@ pub(super) struct Judge<'a> {
 impl Judge<'_> {
     /// `step` is the one that the ladder has taken for these findings.
     pub fn verdict(mut self, findings: Findings, step: Step) -> Verdict {
+        if findings.blocks.iter().any(|block| self.plan.request().format().is_compaction(block)) {
+            self.plan.compact();
+        }
         if step == Step::GiveUp {
             return Verdict::Deliver(self.give_up(findings));
         }
@@ -130,6 +133,7 @@ impl Judge<'_> {
                 }
             }
             self.note_if_missed(*best);
+            self.plan.allow_again(*best);
         }
         tools.sort_unstable();
         tools.dedup();

@@ -7,6 +7,7 @@ mod offer;
 mod opening;
 mod preload;
 pub(super) mod prompts;
+mod revision;
 mod sections;
 mod start;
 #[cfg(test)]
@@ -170,6 +171,22 @@ impl Plan {
         self.give(tools, true)
     }
 
+    /// The model asks for a tool that an earlier request has given it. The provider may have cleared that part of
+    /// the history, so the tool can be given again.
+    pub fn allow_again(&mut self, tool: usize) {
+        let is_repeatable = self.offer.route() == Route::Note || self.offer.defers();
+        if is_repeatable && !self.transcript.given_now().tools.contains(self.request.name(tool)) {
+            self.offer.unload([tool]);
+        }
+    }
+
+    /// The provider has compacted the history, and all that we gave the model after the opening is gone.
+    pub fn compact(&mut self) {
+        self.offer.unload(0..self.request.tools().len());
+        let called = self.request.context().called_last(self.request.limits().max_tools);
+        self.transcript.compact(called.into_iter().rev().map(str::to_owned).collect());
+    }
+
     /// Appends what the model said and our replies to it.
     pub fn exchange(&mut self, blocks: &[Block], replies: Vec<Reply>) {
         self.transcript.exchange(blocks, replies);
@@ -190,7 +207,7 @@ impl Plan {
             placed.notes.into_iter().rev().for_each(|(at, notes)| drop(items.splice(at..at, notes)));
         }
         let mut system = placed.system;
-        system.extend(offer.is_trimmed().then(|| prompts::omitted(&request.names(&offer.omitted()))));
+        system.extend(offer.is_trimmed().then(|| prompts::omitted(&offer.omitted_names())));
         let mut tool_lists = offer.tool_lists();
         if request.context().settings().text_tools {
             let declared = request.tools_where(|tool| offer.is_declared(tool));

@@ -14,7 +14,7 @@ use crate::text::tokens;
 use crate::turn::request::Request;
 use crate::untrimmed::Untrimmed;
 use crate::usage::Change;
-use crate::wire::{DEFAULT_FORMAT, Declaration, FORMATS};
+use crate::wire::{DEFAULT_FORMAT, Declaration, FORMATS, Listing};
 
 /// `need_tool` and `use_tool` as each format declares them, with their tokens.
 static HELPERS: LazyLock<HashMap<&str, [(Json, usize); 2]>> = LazyLock::new(|| {
@@ -39,7 +39,6 @@ impl Offer {
         let forbidden = request.tools_where(|tool| request.permitted().access(tool) == Access::Forbidden);
         let opening = Opening {
             epoch,
-            catalog: request.catalog().digest.clone(),
             agent: request.agent().map(str::to_owned),
             form: Form::Trimmed,
             route,
@@ -50,8 +49,12 @@ impl Offer {
     }
 
     /// Goes on with the opening of the conversation's last request.
-    pub(super) fn continuing(request: &Arc<Request>, opening: Opening) -> Self {
+    pub(super) fn continuing(request: &Arc<Request>, mut opening: Opening) -> Self {
         let tools = request.tools();
+        opening.catalog.clone_from(&request.catalog().digest);
+        if opening.listing.is_empty() {
+            opening.listing.clone_from(&request.wire().toolset.listing_digest);
+        }
         let mut rounds = vec![None; tools.len()];
         for (round, names) in opening.rounds.iter().enumerate() {
             names.iter().filter_map(|name| tools.position(name)).for_each(|tool| rounds[tool] = Some(round));
@@ -132,6 +135,11 @@ impl Offer {
         }
     }
 
+    /// Counts none of `tools` as given after the opening.
+    pub(super) fn unload(&mut self, tools: impl IntoIterator<Item = usize>) {
+        tools.into_iter().for_each(|tool| self.loaded[tool] = false);
+    }
+
     /// Drops no permitted tool from an opening that declares nothing yet.
     pub(super) fn keep_all(&mut self, form: Form, reason: Untrimmed) {
         self.opening.reason = Some(reason);
@@ -156,16 +164,33 @@ impl Offer {
         &HELPERS[self.request.format().name()][..if self.route() == Route::Note { 2 } else { 1 }]
     }
 
+    /// The tools that the opening was made from, where the client now lists others, or in another order.
+    pub(super) fn earlier_listing(&self) -> Option<&Listing> {
+        let is_earlier = self.opening.listing != self.request.wire().toolset.listing_digest;
+        self.request.context().recall().listing.as_deref().filter(|_| is_earlier)
+    }
+
     /// The tools that the system prompt names.
-    pub(super) fn omitted(&self) -> Vec<usize> {
+    pub(super) fn omitted_names(&self) -> Vec<&str> {
+        let Some(listing) = self.earlier_listing() else { return self.request.names(&self.omitted()) };
+        let is_declared = |name: &str| self.request.tools().position(name).is_some_and(|tool| self.is_declared(tool));
+        let names = listing.tools.iter().filter(|name| !is_declared(name) && !self.opening.unnamed.contains(*name));
+        names.map(String::as_str).collect()
+    }
+
+    fn omitted(&self) -> Vec<usize> {
         self.request
             .tools_where(|tool| !self.is_declared(tool) && !self.opening.unnamed.contains(self.request.name(tool)))
     }
 
     /// How many more tools the format lets one request declare.
     pub(super) fn room(&self) -> usize {
-        let taken = self.rounds.iter().flatten().count() + self.request.wire().toolset.unmanaged.count;
-        self.request.format().max_tools().saturating_sub(taken + self.helpers().len())
+        self.request.most_tools().saturating_sub(self.rounds.iter().flatten().count() + self.helpers().len())
+    }
+
+    /// Stands for all the definitions that the model has.
+    pub fn shown_digest(&self) -> String {
+        self.request.wire().toolset.digest_of(self.request.tools_where(|tool| self.is_shown(tool)))
     }
 
     pub(super) fn declared_tokens(&self) -> usize {
@@ -203,13 +228,14 @@ impl Offer {
         let toolset = &self.request.wire().toolset;
         match self.opening.form {
             Form::Untouched => None,
-            Form::Everything => Some(toolset.simplified()),
+            Form::Everything => Some(toolset.simplified(self.earlier_listing())),
             Form::Trimmed => {
                 let helpers: Vec<Json> = self.helpers().iter().map(|(entry, _)| entry.clone()).collect();
                 Some(toolset.trimmed(&Declaration {
                     rounds: &self.rounds,
                     helpers: &helpers,
                     deferred: &self.deferred(),
+                    order: self.earlier_listing(),
                 }))
             }
         }
@@ -232,7 +258,8 @@ impl Offer {
 
 /// Of the note that names the `omitted` tools.
 fn note_tokens(catalog: &IndexedCatalog, omitted: &[usize]) -> usize {
-    prompts::NOTE_TOKENS + omitted.iter().take(prompts::MAX_NAMES).map(|tool| catalog.name_tokens[*tool]).sum::<usize>()
+    let named = omitted.iter().take(prompts::MAX_NAMES);
+    prompts::NOTE_TOKENS + named.map(|tool| catalog.toolset.entries[*tool].name_tokens).sum::<usize>()
 }
 
 /// The tokens of a catalog in the default format, and of its picks with `need_tool` and the other tools' names.

@@ -2,6 +2,7 @@
 
 use super::offer::Offer;
 use super::preload::{Preload, WORTH_A_NOTE};
+use super::revision::spares_opening;
 use super::start::{Conditions, Start};
 use crate::conversation::Role;
 use crate::cost::{Choice, Decision, Price, Situation};
@@ -30,16 +31,17 @@ pub(in crate::turn) fn standing<'a>(request: &'a Request, start: &Start) -> Opti
     let context = request.context();
     let entry = if context.mode() == Mode::PerTurn { context.entry_of_this_turn()? } else { context.latest_entry()? };
     let opening = &entry.opening;
-    if opening.catalog != request.catalog().digest || opening.agent != start.agent || start.reset.is_some() {
+    if opening.agent != start.agent || start.reset.is_some() || !spares_opening(request, entry) {
         return None;
     }
     let must_keep_all = request.view().obstacle.is_some()
         || context.mode() == Mode::Lossless && opening.reason.is_none() && !context.signs();
     // Where tools are only ever added, a long conversation would end up with all of them.
     let added: usize = opening.rounds.iter().skip(1).map(Vec::len).sum();
+    let declared: usize = opening.rounds.iter().map(Vec::len).sum();
+    let is_nearly_full = added > 0 && !request.fits() && declared > request.most_tools() * 3 / 4;
     let is_crowded = opening.route == Route::Declare
-        && added > 2 * request.limits().max_tools
-        && context.is_user_turn()
+        && (added > 2 * request.limits().max_tools && context.is_user_turn() || is_nearly_full)
         && !context.signs();
     let has_route = match opening.route {
         Route::Declare => true,
@@ -83,7 +85,7 @@ pub(super) fn reason_to_keep_all(request: &Request, start: &Start, route: Route)
     if start.fallback == Some(Fallback::Original) {
         return Some((Form::Untouched, Untrimmed::Fallback));
     }
-    if is_new_to_us && context.is_signed() && !request.is_constrained() {
+    if is_new_to_us && context.is_signed() && !request.is_constrained() && request.fits() {
         return Some((Form::Untouched, Untrimmed::SignedHistory));
     }
     let is_small = request.tools().len() <= limits.max_tools && limits.token_budget.is_none();
@@ -91,7 +93,9 @@ pub(super) fn reason_to_keep_all(request: &Request, start: &Start, route: Route)
         Some(obstacle) => obstacle.reason(),
         None if context.mode() == Mode::Lossless => Untrimmed::Lossless,
         None if has_name_clash(request.tools()) => Untrimmed::NameClash,
-        None if view.previous.is_some() && context.recall().previous.is_none() => Untrimmed::UnknownConversation,
+        None if view.previous.is_some() && context.recall().previous.is_none() && request.fits() => {
+            Untrimmed::UnknownConversation
+        }
         None if route == Route::Declare && context.signs() && !context.settings().text_tools => Untrimmed::NoLateRoute,
         None if is_small && request.permitted().is_everything() => Untrimmed::SmallCatalog,
         None => return None,
@@ -116,7 +120,7 @@ pub(super) fn choose(
         (true, false) => 1.0,
     };
     let mut picks: Vec<Pick> = selection.picks.iter().filter(|pick| pick.confidence >= floor).cloned().collect();
-    let mut in_use = request.permitted().positions(context.called().chain(start.wanted.iter().map(String::as_str)));
+    let mut in_use = request.permitted().positions(request.in_use().chain(start.wanted.iter().map(String::as_str)));
     in_use.extend(history.referenced.iter().filter_map(|name| request.tools().position(name)));
     let ranked: Vec<usize> = picks.iter().map(|pick| pick.position).chain(in_use.iter().copied()).collect();
     let mut common = request.required();
@@ -189,10 +193,8 @@ fn situation(
         reroutes: forecast.reroutes,
         credit: forecast.credit,
         shared: forecast.caches && forecast.is_shared,
-        under_way: forecast.caches && is_new_to_us && has_answers && !request.is_constrained(),
-        fits: request.permitted().is_everything()
-            && count + toolset.unmanaged.count <= request.format().max_tools()
-            && request.limits().token_budget.is_none(),
+        under_way: forecast.caches && is_new_to_us && has_answers && !request.is_constrained() && request.fits(),
+        fits: request.permitted().is_everything() && request.fits() && request.limits().token_budget.is_none(),
         can_wait: has_no_tool_in_use && bare.route() != Route::Declare && bare.can_preload(),
         late_is_native: bare.route() != Route::Note,
     }

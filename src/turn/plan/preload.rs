@@ -87,5 +87,5 @@ pub(super) fn choose(offer: &Offer, caches: bool, selection: Option<&Selection>)
 /// The tools that are required, or that the conversation has called.
 fn in_use(offer: &Offer) -> Vec<usize> {
     let request = offer.request();
-    [request.required(), request.permitted().positions(request.context().called())].concat()
+    [request.required(), request.permitted().positions(request.in_use())].concat()
 }

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use super::offer::Offer;
 use super::prompts;
+use super::revision::Revision;
 use super::transcript::Transcript;
 use crate::assembly::{Access, ChatPosition, DeskPosition, Section};
 use crate::conversation::Role;
@@ -73,11 +74,13 @@ fn active_sections(offer: &Offer) -> Result<Vec<Section>> {
         }
     }
     let is_forbidden = |tool: usize| permitted.access(tool) == Access::Forbidden;
-    let lost = request.tools_where(|tool| is_forbidden(tool) && offer.is_shown(tool));
-    let regained =
-        request.tools_where(|tool| !is_forbidden(tool) && offer.opening().unnamed.contains(request.name(tool)));
+    let Revision { added, removed } = offer.earlier_listing().map(|_| Revision::of(request)).unwrap_or_default();
+    let lost =
+        [request.names(&request.tools_where(|tool| is_forbidden(tool) && offer.is_shown(tool))), removed].concat();
+    let is_unnamed = |tool: usize| offer.opening().unnamed.contains(request.name(tool)) || added.contains(&tool);
+    let regained = request.tools_where(|tool| !is_forbidden(tool) && is_unnamed(tool));
     let lines = [
-        (!lost.is_empty()).then(|| prompts::forbidden(&request.names(&lost))),
+        (!lost.is_empty()).then(|| prompts::forbidden(&lost)),
         (!regained.is_empty()).then(|| prompts::permitted_again(&request.names(&regained))),
     ];
     sections.push(Section::new(AVAILABILITY, lines.into_iter().flatten().collect::<Vec<_>>().join("\n")));

@@ -78,6 +78,12 @@ impl Transcript {
         self.splice.around_input = notes;
     }
 
+    /// `called` are the tools that the conversation has used so far.
+    pub(super) fn compact(&mut self, called: Vec<String>) {
+        (self.history.given, self.splice.given) = Default::default();
+        self.splice.compacted = Some(called);
+    }
+
     pub(super) fn mark_tools(&mut self, names: &BTreeSet<String>) {
         self.history.given.tools.extend(names.iter().cloned());
         self.splice.given.tools.extend(names.iter().cloned());
@@ -107,8 +113,11 @@ impl Transcript {
             splice.before.splice(..0, self.history.items[*start..].iter().cloned());
             splice.answer.get_or_insert_with(|| format.said(wire, shown));
             splice.around_input.clone_from(&earlier.around_input);
-            splice.given.clone_from(&earlier.given);
-            splice.given.extend(&self.splice.given);
+            if splice.compacted.is_none() {
+                splice.compacted.clone_from(&earlier.compacted);
+                splice.given.clone_from(&earlier.given);
+                splice.given.extend(&self.splice.given);
+            }
         }
         splice
     }

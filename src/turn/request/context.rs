@@ -1,5 +1,6 @@
 //! What stays the same through all the attempts of one request, whichever agent has it.
 
+use std::collections::HashSet;
 use std::sync::{Arc, Once};
 
 use bytes::Bytes;
@@ -128,7 +129,14 @@ impl Context {
     /// The names of the tools that the conversation has called, with repeats.
     pub fn called(&self) -> impl Iterator<Item = &str> {
         let stored = self.recall().previous.iter().flat_map(|entry| &entry.stored).flat_map(|stored| &stored.called);
-        stored.map(String::as_str).chain(conversation::called(self.messages()))
+        let earlier = stored.map(String::as_str).chain(self.recall().called_before_compaction());
+        earlier.chain(conversation::called(self.messages()))
+    }
+
+    /// The last `count` different ones of those, the latest first.
+    pub fn called_last(&self, count: usize) -> Vec<&str> {
+        let (all, mut seen) = (self.called().collect::<Vec<_>>(), HashSet::new());
+        all.into_iter().rev().filter(|name| seen.insert(*name)).take(count).collect()
     }
 
     /// The agent that speaks first. Within a tool loop it is the one that made the calls.

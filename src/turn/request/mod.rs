@@ -7,6 +7,6 @@ mod restrictions;
 mod scoped;
 
 pub(super) use context::{Context, Parts};
-pub(super) use parse::{Parsed, parse};
+pub(super) use parse::{LARGE_BYTES, Parsed, parse};
 pub(super) use restrictions::{check_enforceable, check_unmanaged};
 pub(super) use scoped::Request;

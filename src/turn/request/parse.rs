@@ -7,10 +7,15 @@ use bytestring::ByteString;
 use http::header::CONTENT_ENCODING;
 
 use crate::fault::Fault;
-use crate::json::Json;
+use crate::json::{Json, count_values};
 use crate::turn::exchange::Inbound;
 use crate::upstream::{Undecoded, decompress};
 use crate::wire;
+
+/// A larger body takes long enough to read that it must not be read on an async worker.
+pub(in crate::turn) const LARGE_BYTES: usize = 1 << 20;
+/// A message has at least a role and a content.
+const VALUES_PER_ITEM: usize = 2;
 
 pub(in crate::turn) struct Parsed {
     /// The body, decompressed.
@@ -30,14 +35,24 @@ pub(in crate::turn) fn parse(
         Err(Undecoded::Unreadable) => return Ok(None),
         Err(Undecoded::TooLarge) => return Err(Fault::BodyTooLarge { limit: max_body }),
     };
-    if let Some(reservation) = &inbound.reservation
-        && inbound.headers.contains_key(CONTENT_ENCODING)
-    {
+    let reservation = inbound.reservation.as_deref();
+    if let Some(reservation) = reservation.filter(|_| inbound.headers.contains_key(CONTENT_ENCODING)) {
         reservation.grow(bytes.len())?;
     }
-    let body = ByteString::try_from(bytes.clone()).ok().and_then(|text| wire::parse_body(text, known));
-    Ok(body.and_then(|body| {
-        let view = Arc::new(inbound.format.read(&body, &inbound.uri)?);
-        Some(Parsed { bytes, wire: wire::Request { body, view, toolset: Arc::default() } })
-    }))
+    let Ok(text) = ByteString::try_from(bytes.clone()) else { return Ok(None) };
+    // A body of tiny items takes a hundred times its size once it is read, so a large one is counted first.
+    let counted = if text.len() > LARGE_BYTES { count_values(&text) / VALUES_PER_ITEM } else { 0 };
+    if let Some(reservation) = reservation {
+        if !reservation.could_hold(counted) {
+            return Ok(None);
+        }
+        reservation.grow_for_copies(bytes.len())?;
+        reservation.grow_for_items(counted)?;
+    }
+    let Some(body) = wire::parse_body(text, known) else { return Ok(None) };
+    let Some(view) = inbound.format.read(&body, &inbound.uri) else { return Ok(None) };
+    if let Some(reservation) = reservation {
+        reservation.grow_for_items(view.items.len().saturating_sub(counted))?;
+    }
+    Ok(Some(Parsed { bytes, wire: wire::Request { body, view: Arc::new(view), toolset: Arc::default() } }))
 }

@@ -125,6 +125,22 @@ impl Request {
         self.permitted.positions(standing.chain(view.named.iter().map(String::as_str)))
     }
 
+    /// The most functions that the format lets this request declare.
+    pub fn most_tools(&self) -> usize {
+        self.format().max_tools().saturating_sub(self.wire.toolset.unmanaged.count)
+    }
+
+    /// Whether the format takes all of the client's tools at once.
+    pub fn fits(&self) -> bool {
+        self.tools().len() <= self.most_tools()
+    }
+
+    /// The tools that the conversation has called: the latest, if they would crowd out all others.
+    pub fn in_use(&self) -> impl Iterator<Item = &str> {
+        let most = if self.fits() { usize::MAX } else { (self.most_tools() / 3).max(self.limits().max_tools) };
+        self.context.called_last(most).into_iter()
+    }
+
     /// Whether an agent's few tools would all fit among the picks, needed or not.
     pub fn is_small_agent(&self) -> bool {
         self.agent.is_some() && self.permitted.tools().count() <= self.limits().max_tools

@@ -35,6 +35,14 @@ impl History for Anthropic {
         replayed(&replay)
     }
 
+    fn with_call_ids(&self, item: &Json, ids: &[&str]) -> Json {
+        let item = item.open();
+        let mut content = blocks(item.get("content"));
+        let calls = content.iter_mut().filter(|block| block.is("type", "tool_use"));
+        calls.zip(ids).for_each(|(call, id)| call.set("id", *id));
+        item.with("content", content).into()
+    }
+
     fn without_reasoning(&self, item: &Json) -> Option<Json> {
         let item = item.open();
         let mut content = blocks(item.get("content"));
@@ -67,7 +75,11 @@ fn read(item: &Object) -> Message {
                     .ids
                     .extend(block.get("signature").or(block.get("data")).map(Json::text).filter(|id| !id.is_empty()));
             }
-            _ => message.attachments.push(block.without("cache_control").into()),
+            kind => {
+                // A compaction that has failed has no content.
+                message.compacts |= kind == "compaction" && block.has("content");
+                message.attachments.push(block.without("cache_control"));
+            }
         }
     }
     message.set_text(texts);

@@ -81,6 +81,10 @@ impl ToolLists for Anthropic {
     fn loads_by_result(&self) -> bool {
         true
     }
+
+    fn max_tools(&self) -> usize {
+        10_000
+    }
 }
 
 impl Requests for Anthropic {

@@ -22,6 +22,9 @@ impl History for Chat {
         message.has_reasoning =
             REASONING.iter().any(|key| item.has(key)) || calls.iter().any(|call| call.has("extra_content"));
         message.calls = calls.iter().filter_map(answer::read_call).collect();
+        let detail = |key: &str| Some(object! {key: item.get(key)?});
+        message.details.extend(["name", "refusal", "audio", "function_call"].into_iter().filter_map(detail));
+        message.details.extend(calls.into_iter().filter(|call| call.has("custom")));
         message
     }
 
@@ -47,6 +50,13 @@ impl History for Chat {
             }
         };
         replies.iter().map(|reply| item(reply).into()).collect()
+    }
+
+    fn with_call_ids(&self, item: &Json, ids: &[&str]) -> Json {
+        let item = item.open();
+        let mut calls = item.objects("tool_calls");
+        calls.iter_mut().filter(|call| call.has("function")).zip(ids).for_each(|(call, id)| call.set("id", *id));
+        item.with("tool_calls", calls).into()
     }
 
     fn without_reasoning(&self, item: &Json) -> Option<Json> {

@@ -52,7 +52,7 @@ pub(super) fn read(content: &Object) -> Message {
         } else if part.flag("thought") != Some(true) {
             match part.get("text") {
                 Some(text) => texts.push(text.text()),
-                None => message.attachments.push(part.into()),
+                None => message.attachments.push(part),
             }
         }
     }
@@ -113,6 +113,18 @@ pub(super) fn replay(replay: &Replay) -> Vec<Json> {
         replay.following.first().or(replay.results.first()).map(|first| first.open().with("parts", merged).into()),
     );
     items
+}
+
+pub(super) fn with_call_ids(content: Object, ids: &[&str]) -> Json {
+    let mut parts = parts(&content);
+    for (part, id) in parts.iter_mut().filter(|part| part.has(spelling(part, CALL))).zip(ids) {
+        // A model that has issued no id takes none back.
+        let call = either(part, CALL);
+        if call.has("id") {
+            part.set(spelling(part, CALL), if id.is_empty() { call.without("id") } else { call.with("id", *id) });
+        }
+    }
+    content.with("parts", parts).into()
 }
 
 pub(super) fn without_signatures(content: Object) -> Option<Json> {

@@ -32,6 +32,10 @@ impl History for Gemini {
         content::replay(&replay)
     }
 
+    fn with_call_ids(&self, item: &Json, ids: &[&str]) -> Json {
+        content::with_call_ids(item.open(), ids)
+    }
+
     fn without_reasoning(&self, item: &Json) -> Option<Json> {
         content::without_signatures(item.open())
     }

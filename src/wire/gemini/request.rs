@@ -86,6 +86,10 @@ impl ToolLists for Gemini {
         [object! {"functionDeclarations": entries}].into()
     }
 
+    fn max_tools(&self) -> usize {
+        512
+    }
+
     fn tool_keys(&self) -> &'static [&'static str] {
         &["tools", "toolConfig", "tool_config"]
     }

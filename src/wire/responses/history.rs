@@ -46,6 +46,10 @@ impl History for Responses {
         items.into_iter().map(Json::from).collect()
     }
 
+    fn with_call_ids(&self, item: &Json, ids: &[&str]) -> Json {
+        ids.iter().fold(item.open(), |call, id| call.with("call_id", *id)).into()
+    }
+
     fn without_reasoning(&self, item: &Json) -> Option<Json> {
         let item = item.open();
         match &*item.text("type") {

@@ -24,6 +24,10 @@ pub(super) fn read(item: &Object) -> Message {
         "item_reference" => message.by_reference = true,
         _ => read_content(&mut message, item.get("content").or(item.get("output"))),
     }
+    message.compacts = kind == "compaction";
+    if !matches!(&*kind, "" | "message" | "reasoning" | "function_call" | "function_call_output") {
+        message.details.push(item.clone());
+    }
     if message.role == Role::Assistant {
         message.ids.extend(item.get("id").map(Json::text));
     }

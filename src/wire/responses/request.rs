@@ -101,6 +101,7 @@ impl Requests for Responses {
             model: body.text("model").into(),
             framing: (body.flag("stream") == Some(true)).then_some(Framing::Sse),
             system: body.text("instructions"),
+            template: body.get("prompt").cloned(),
             tool_lists,
             items,
             messages,

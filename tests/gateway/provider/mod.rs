@@ -103,6 +103,11 @@ impl Provider {
         lock(&self.service).exchanges.clone()
     }
 
+    /// The same, which are then forgotten.
+    pub fn take_exchanges(&self) -> Vec<Exchange> {
+        std::mem::take(&mut lock(&self.service).exchanges)
+    }
+
     pub fn count(&self) -> usize {
         lock(&self.service).exchanges.len()
     }
@@ -254,6 +259,9 @@ impl Service {
             Format::Messages => messages::whole(body, prompt, answer, *usage),
             Format::Gemini => gemini::whole(prompt, answer, *usage),
         };
+        if let Some(prefix) = exchange.headers.get("x-call-ids").and_then(|prefix| prefix.to_str().ok()) {
+            count_calls(&mut whole, prefix, &mut prompt.calls.len());
+        }
         let ending = match ending {
             Ending::TokenLimit => {
                 mark_as_cut(format, &mut whole);
@@ -277,6 +285,22 @@ impl Service {
             Format::Gemini => gemini::events(&whole),
         };
         framing::streamed(format, delivery, events, ending, gzip)
+    }
+}
+
+/// Numbers the calls within their conversation, as some servers do, so that all conversations have the same ids.
+fn count_calls(value: &mut Value, prefix: &str, next: &mut usize) {
+    let is_call = ["function", "input", "arguments", "args"].iter().any(|key| value.get(key).is_some());
+    match ["call_id", "id"].into_iter().find(|key| is_call && value.get(key).is_some()) {
+        Some(key) => {
+            value[key] = format!("{prefix}{next}").into();
+            *next += 1;
+        }
+        None => match value {
+            Value::Array(items) => items.iter_mut().for_each(|item| count_calls(item, prefix, next)),
+            Value::Object(fields) => fields.values_mut().for_each(|field| count_calls(field, prefix, next)),
+            _ => {}
+        },
     }
 }
 

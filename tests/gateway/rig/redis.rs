@@ -75,6 +75,12 @@ impl Redis {
         reply
     }
 
+    /// A figure of `INFO`.
+    pub fn statistic(&self, name: &str) -> usize {
+        let script = format!("return tonumber(string.match(redis.call('info', 'stats'), '{name}:(%d+)'))");
+        self.command(&format!("EVAL \"{script}\" 0"))[1..].parse().unwrap()
+    }
+
     pub fn key_count(&self) -> usize {
         self.command("DBSIZE")[1..].parse().unwrap()
     }

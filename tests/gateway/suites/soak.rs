@@ -1,5 +1,6 @@
-//! Many conversations at once in every format, while the provider fails, the store goes down and the
-//! gateway is killed. `SOAK_SECONDS` makes a long run of it, in which memory must stay flat too.
+//! Many conversations at once in every format and on one key, while readers stall, the provider fails, the store
+//! goes down and the gateway is killed.
+//! `SOAK_SECONDS` makes a long run of it, in which memory must stay flat too.
 
 use std::sync::RwLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -7,14 +8,16 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
+use super::load::{flood, stall};
+use super::strangers::{REPEATED_IDS, SHARED_KEY};
 use crate::catalog;
 use crate::client::{Answer, Client, Reply};
-use crate::provider::{CACHING, Provider, Step, need_tool, words};
+use crate::provider::{CACHING, Exchange, Provider, Step, need_tool, words};
 use crate::rig::gateway::{Gateway, serve};
 use crate::rig::redis::Redis;
 use crate::rig::relay::{Link, Relay};
 use crate::rig::streams::{LONG_TEXT, assert_broken_off};
-use crate::wire::WIRES;
+use crate::wire::{CHAT, WIRES};
 
 const WORKERS: [&str; 8] = ["a", "b", "c", "d", "e", "f", "g", "h"];
 const PHASES: u32 = 20;
@@ -40,7 +43,7 @@ impl Soak {
         reply.inspect_err(|error| assert_ne!(self.gateway.read().unwrap().1, kills, "{error}")).ok()
     }
 
-    fn answer(&self, client: &mut Client, worker: &str, rng: &mut Rng, step: impl Fn() -> Step) -> Answer {
+    fn answer(&self, client: &mut Client, worker: &str, rng: &mut Rng, steps: impl Fn() -> Vec<Step>) -> Answer {
         if rng.u8(..6) == 0 {
             let fault = match rng.u8(..if client.wire.streams() { 4 } else { 2 }) {
                 0 => Step::Fail(503, "overloaded"),
@@ -54,7 +57,7 @@ impl Soak {
             self.faults.fetch_add(1, Relaxed);
         }
         loop {
-            self.provider.script_for(worker, [step()]);
+            self.provider.script_for(worker, steps());
             if let Some(reply) = self.post(client) {
                 self.answers.fetch_add(1, Relaxed);
                 return client.accept(&client.body(), reply);
@@ -65,14 +68,34 @@ impl Soak {
     fn converse(&self, worker: &'static str, rng: &mut Rng) {
         let (tools, mut client) = (catalog::tools(), Client::new("", WIRES[rng.usize(..WIRES.len())]));
         client.headers = vec![("x-script", worker)];
+        client.key = SHARED_KEY.into();
+        client.system.push_str(&format!(" {}", secret(worker)));
+        // A stored response has its ids already.
+        let repeats_ids = rng.bool() && !client.wire.chained;
+        client.headers.extend(repeats_ids.then(|| ("x-call-ids", REPEATED_IDS[rng.usize(..2)])));
+        if rng.bool() {
+            // The same first exchange as the others', with the secret in what the client does not see.
+            let aside = || vec![Step::Emit(vec![need_tool(&[&secret(worker)])]), Step::Emit(vec![words("Hello.")])];
+            assert_eq!(self.answer(client.say("Hello."), worker, rng, aside).text, "Hello.");
+        }
         for _ in 0..rng.u8(1..6) {
             let (token, tool) = (rng.usize(..1 << 30), &tools[rng.usize(..tools.len())]);
             client.say(&format!("{} Case {token}.", if rng.u8(..4) > 0 { &tool.description } else { "Go on." }));
             let (calls, text) = (vec![tool.call(token)], format!("Case {token} is 完成."));
-            assert_eq!(self.answer(&mut client, worker, rng, || Step::Reach(calls.clone())).calls, calls);
-            assert_eq!(self.answer(&mut client, worker, rng, || Step::Emit(vec![words(&text)])).text, text);
+            assert_eq!(self.answer(&mut client, worker, rng, || vec![Step::Reach(calls.clone())]).calls, calls);
+            assert_eq!(self.answer(&mut client, worker, rng, || vec![Step::Emit(vec![words(&text)])]).text, text);
         }
     }
+}
+
+fn secret(worker: &str) -> String {
+    format!("Password {worker}.")
+}
+
+fn assert_holds_no_other_secret(sent: &Exchange) {
+    let body = String::from_utf8_lossy(&sent.raw);
+    let mut others = WORKERS.into_iter().filter(|worker| sent.headers["x-script"] != worker);
+    assert_eq!(others.find(|worker| body.contains(&secret(worker))), None, "in a request of {:?}", sent.headers);
 }
 
 /// Ends the run when its owner does, by a panic too.
@@ -90,10 +113,10 @@ fn no_answer_is_wrong_crossed_or_silently_cut() {
     let (provider, redis) = (Provider::start(CACHING), Redis::start(&[]));
     let store = Relay::start(Link::To(redis.address));
     let mut command = serve(&["--upstream", &provider.url, "--state", &format!("redis://{}", store.address)]);
-    let mut gateway = Gateway::start(&mut command);
+    let mut gateway = Gateway::start(command.args(["--body-timeout", "10"]));
     let (over, answers, faults) = Default::default();
     let soak = &Soak { provider, gateway: RwLock::new((gateway.url.clone(), 0)), over, answers, faults };
-    let mut megabytes = Vec::new();
+    let (mut megabytes, mut stalled) = (Vec::new(), Vec::new());
     std::thread::scope(|scope| {
         for (seed, worker) in (0..).zip(WORKERS) {
             scope.spawn(move || {
@@ -111,9 +134,15 @@ fn no_answer_is_wrong_crossed_or_silently_cut() {
             };
             while !is_done() && !soak.over.load(Relaxed) {
                 std::thread::sleep(Duration::from_millis(20));
-                soak.provider.reset();
+                soak.provider.take_exchanges().iter().for_each(assert_holds_no_other_secret);
             }
             megabytes.push(gateway.process.resident_megabytes());
+            if long.is_some() || phase.is_multiple_of(5) {
+                let mut client = Client::new(&gateway.url, CHAT.streamed());
+                client.headers = vec![("x-script", "stalled")];
+                soak.provider.script_for("stalled", [flood()]);
+                stalled.push(stall(client.say("Hello.")).unwrap());
+            }
             match phase {
                 3 => {
                     let mut current = soak.gateway.write().unwrap();
