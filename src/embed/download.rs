@@ -1,7 +1,8 @@
-//! Fetches a model's files. A file takes its name only when it is whole and verified.
+//! Fetches a model's files. A file takes its name only when it is whole and verified, and is verified again
+//! before each use.
 
 use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -36,16 +37,21 @@ impl Manifest {
         self.files.iter().all(|file| home.join(&self.revision).join(&file.path).exists())
     }
 
-    pub fn pull(&self, home: &Path) -> Result<PathBuf> {
+    /// Downloads the files that are missing or damaged, and returns their folder.
+    pub fn pull(&self, name: &str, home: &Path) -> Result<PathBuf> {
         let folder = home.join(&self.revision);
         let hub = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".to_owned());
         for file in self.files.iter().filter(|file| !file.is_in(&folder)) {
+            let path = folder.join(&file.path);
+            let fault = if path.exists() { "does not have its pinned sha256" } else { "is missing" };
             let url =
                 format!("{}/{}/resolve/{}/{}", hub.trim_end_matches('/'), self.repository, self.revision, file.path);
             file.download(&url, &folder).map_err(|error| {
                 model_error(format!(
-                    "cannot download {url} into {}: {}. Set HF_ENDPOINT to a mirror, or give a model's folder as the model",
-                    folder.display(),
+                    "cannot download the embedding model `{name}`: {} {fault}, and {url} failed: {}. \
+                     Run `toolsieve model pull {name}` where there is a network and give the folder that it prints as \
+                     `--model`, or set HF_ENDPOINT to a mirror, or do without embeddings with `--model none`",
+                    path.display(),
                     with_causes(&*error)
                 ))
             })?;
@@ -56,7 +62,8 @@ impl Manifest {
 
 impl Listed {
     fn is_in(&self, folder: &Path) -> bool {
-        fs::metadata(folder.join(&self.path)).is_ok_and(|found| self.bytes.is_none_or(|bytes| bytes == found.len()))
+        let Ok(file) = File::open(folder.join(&self.path)) else { return false };
+        self.sha256.as_ref().is_none_or(|pinned| copy(file, io::sink()).is_ok_and(|digest| digest == *pinned))
     }
 
     fn download(&self, url: &str, folder: &Path) -> Result<(), Failure> {
@@ -97,14 +104,22 @@ impl Listed {
         let bar = ProgressBar::new(self.bytes.or(response.content_length()).unwrap_or(0))
             .with_style(style)
             .with_message(self.path.clone());
-        let mut source = bar.wrap_read(response.take(self.bytes.map_or(u64::MAX, |bytes| bytes + 1)));
-        let (mut file, mut digest, mut buffer) = (File::create(part)?, Sha256::new(), vec![0; 1 << 16]);
-        while let read @ 1.. = source.read(&mut buffer)? {
-            digest.update(&buffer[..read]);
-            file.write_all(&buffer[..read])?;
-        }
+        let source = bar.wrap_read(response.take(self.bytes.map_or(u64::MAX, |bytes| bytes + 1)));
+        let file = File::create(part)?;
+        let digest = copy(source, &file)?;
         file.sync_all()?;
         bar.finish_and_clear();
-        Ok(hex::encode(digest.finalize()))
+        Ok(digest)
     }
+}
+
+/// Returns the sha256 of what it copied.
+fn copy(mut source: impl Read, mut target: impl Write) -> io::Result<String> {
+    let mut digest = Sha256::new();
+    let mut buffer = vec![0; 1 << 16];
+    while let read @ 1.. = source.read(&mut buffer)? {
+        digest.update(&buffer[..read]);
+        target.write_all(&buffer[..read])?;
+    }
+    Ok(hex::encode(digest.finalize()))
 }

@@ -32,7 +32,7 @@ pub(super) fn pull(name: &str, models: &Path) -> Result<PathBuf> {
     let paths = TOKENIZER_FILES.map(str::to_owned).into_iter().chain([info.model_file]).chain(info.additional_files);
     let files = paths.map(|path| Listed { path, bytes: None, sha256: None }).collect();
     let home = models.join(info.model_code.replace('/', "--"));
-    Manifest { repository: info.model_code, revision: "main".to_owned(), files }.pull(&home)
+    Manifest { repository: info.model_code, revision: "main".to_owned(), files }.pull(name, &home)
 }
 
 pub(super) struct FastEmbedder {

@@ -58,14 +58,15 @@ impl Model {
         Self { cache: Some(folder.into()), ..self }
     }
 
-    /// Downloads the model unless it is there already, and returns its folder. This blocks.
+    /// Downloads the model's files unless they are there with their pinned checksums, and returns their folder.
+    /// This blocks.
     ///
     /// # Errors
     /// If the name is unknown, or the download fails or does not match its checksum.
     pub fn pull(&self) -> Result<PathBuf> {
         if let Some((name, manifest)) = MANIFESTS.iter().find(|(name, _)| name.eq_ignore_ascii_case(&self.name)) {
             let manifest: Manifest = toml::from_str(manifest).map_err(model_error)?;
-            return manifest.pull(&self.cache().join("models").join(name));
+            return manifest.pull(name, &self.cache().join("models").join(name));
         }
         if Path::new(&self.name).is_dir() {
             return Ok(PathBuf::from(&self.name));
