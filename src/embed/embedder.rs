@@ -34,12 +34,14 @@ pub struct Embedding {
     pub(crate) tokens: Option<Array2<f32>>,
     /// From 0, where the model knows none of the words, to 1.
     pub(crate) readable: f32,
+    /// Of a single word: from 0 for the commonest of the language to about 3.
+    pub(crate) rarity: f32,
 }
 
 impl Embedding {
     /// An embedding in the direction of `vector`.
     pub fn new(vector: Vec<f32>) -> Self {
-        Self { vector: unit(vector.into()), tokens: None, readable: 1.0 }
+        Self { vector: unit(vector.into()), tokens: None, readable: 1.0, rarity: 0.0 }
     }
 
     /// The vector, of length one.
@@ -58,7 +60,7 @@ impl Embedding {
             }
             tokens
         });
-        Self { vector, tokens, readable: readable(unknown_tokens, words) }
+        Self { vector, tokens, readable: readable(unknown_tokens, words), rarity: 0.0 }
     }
 }
 

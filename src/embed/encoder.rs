@@ -46,8 +46,8 @@ impl Encoder {
         self.embedder.id()
     }
 
-    pub fn word(&self, word: &str) -> Option<Array1<f32>> {
-        Some(self.embedder.look_up(word)?.vector)
+    pub fn word(&self, word: &str) -> Option<Embedding> {
+        self.embedder.look_up(word)
     }
 
     /// For what users write, which never reaches the disk.

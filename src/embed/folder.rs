@@ -43,7 +43,7 @@ impl Folder {
     }
 
     pub fn lexicon(&self, onnx_file: &str) -> Option<Lexicon> {
-        Lexicon::read(self.read(onnx_file).ok()?)
+        Lexicon::open(&self.0.join(onnx_file))
     }
 
     /// An id for the weights in `name` that is the same on every machine, without reading them all.

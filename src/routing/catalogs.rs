@@ -48,7 +48,7 @@ impl Catalogs {
         };
         let all = Cache::builder().max_capacity(MEMORY_BYTES).weigher(weight).eviction_policy(EvictionPolicy::lru());
         Self {
-            known: Arc::default(),
+            known: Arc::new(Known::new(&settings)),
             settings,
             all: all.time_to_idle(std::time::Duration::from_secs(3600)).build(),
             building: Arc::default(),

@@ -10,14 +10,20 @@ use super::settings::RoutingSettings;
 use crate::catalog::Catalog;
 use crate::json::Json;
 use crate::schema::Validator;
-use crate::select::{Selector, globs};
+use crate::select::{Indexer, Selector};
 use crate::untrimmed::Untrimmed;
 use crate::wire::{Format, KnownEntries, Toolset};
 
 /// What has been worked out for single tools, so that a changed catalog costs only its changes.
-#[derive(Default)]
 pub(crate) struct Known {
     entries: KnownEntries,
+    indexer: Indexer,
+}
+
+impl Known {
+    pub fn new(settings: &RoutingSettings) -> Self {
+        Self { entries: KnownEntries::default(), indexer: settings.indexer() }
+    }
 }
 
 pub(crate) struct IndexedCatalog {
@@ -56,13 +62,12 @@ impl IndexedCatalog {
             toolset.catalog = registry.annotated(&toolset.catalog);
         }
         let catalog = toolset.catalog.clone();
-        let pins = globs(&settings.pins).unwrap_or_default();
         Ok(Self {
             key,
             format: format.name(),
             digest: hex::encode(&toolset.digest[..12]),
             validators: catalog.tools().map(|_| OnceLock::new()).collect(),
-            selector: Selector::unprepared(catalog, settings.encoder.clone(), &pins, settings.limits),
+            selector: known.indexer.selector(catalog),
             toolset: Arc::new(toolset),
             embedded: OnceLock::new(),
         })
@@ -83,11 +88,14 @@ impl IndexedCatalog {
         let start = || {
             let ((done, waiting), catalog, turns) = (watch::channel(()), Arc::downgrade(self), Arc::clone(turns));
             tokio::spawn(async move {
-                let _turn = turns.acquire().await;
-                let prepared =
-                    tokio::task::spawn_blocking(move || catalog.upgrade().map(|catalog| catalog.selector.prepare()))
-                        .await;
-                drop((prepared, done));
+                // Each step queues anew, so a large catalog takes turns with those that come after it.
+                while let (Ok(_turn), Some(catalog)) = (turns.acquire().await, catalog.upgrade()) {
+                    let step = tokio::task::spawn_blocking(move || catalog.selector.prepare_step());
+                    if !step.await.unwrap_or(false) {
+                        break;
+                    }
+                }
+                drop(done);
             });
             waiting
         };

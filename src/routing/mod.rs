@@ -16,6 +16,8 @@ pub(crate) use asker::Asker;
 pub use chooser::Chooser;
 pub(crate) use explain::{explain, explain_agents};
 pub(crate) use indexed::IndexedCatalog;
+#[cfg(test)]
+pub(crate) use indexed::Known;
 pub(crate) use learner::{Example, StoredLesson};
 pub(crate) use options::{Embeddings, RouterOptions};
 pub(crate) use router::{Effort, Routed, Router};

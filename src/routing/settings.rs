@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::chooser::Chooser;
 use crate::embed::Encoder;
 use crate::registry::Registry;
-use crate::select::Limits;
+use crate::select::{Indexer, Limits, globs};
 
 #[derive(Clone)]
 pub(crate) struct RoutingSettings {
@@ -41,5 +41,10 @@ impl RoutingSettings {
     /// For callers whose picks must not depend on the machine's speed: embeddings are always waited for.
     pub fn patient() -> Self {
         Self { embed_wait: Duration::MAX, ..Self::default() }
+    }
+
+    /// What makes the catalogs' selectors. The router has checked the pins.
+    pub fn indexer(&self) -> Indexer {
+        Indexer::new(self.encoder.clone(), globs(&self.pins).unwrap_or_default(), self.limits)
     }
 }

@@ -1,111 +1,114 @@
 //! BM25F over names, descriptions and parameters, and the likeness of tools that it implies.
 
-use std::collections::{BTreeMap, HashMap};
-
-use ndarray::Array1;
-
-use super::terms::{parameter_text, terms};
-use crate::catalog::{Catalog, Tool};
+use super::key::{Key, KeyMap};
+use super::postings::{Postings, rarity, weight_in};
+use super::scores::Scores;
+use super::terms::terms_of;
 
 const K1: f32 = 1.2;
 const B: f32 = 0.75;
 const NAME_WEIGHT: f32 = 2.0;
-/// In the order of [`fields`].
 const FIELD_WEIGHTS: [f32; 3] = [NAME_WEIGHT, 1.0, 1.0];
 
+/// One tool's terms.
+pub(super) struct Document {
+    /// How often each field holds each term, in the order of the text.
+    counts: Vec<(Key, [u16; 3])>,
+    lengths: [f32; 3],
+}
+
+impl Document {
+    /// `fields` are the words of the name, the description and the parameters.
+    pub fn new(fields: &[Vec<String>; 3]) -> Self {
+        let mut places = KeyMap::default();
+        let mut counts: Vec<(Key, [u16; 3])> = Vec::new();
+        let mut lengths = [0.0; 3];
+        for (field, words) in fields.iter().enumerate() {
+            for term in words.iter().flat_map(|word| terms_of(word)).map(Key::of) {
+                let place = *places.entry(term).or_insert_with(|| {
+                    counts.push((term, [0; 3]));
+                    counts.len() - 1
+                });
+                counts[place].1[field] = counts[place].1[field].saturating_add(1);
+                lengths[field] += 1.0;
+            }
+        }
+        counts.shrink_to_fit();
+        Self { counts, lengths }
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.counts[..])
+    }
+}
+
+fn keys(terms: &[String]) -> Vec<Key> {
+    terms.iter().map(Key::of).collect()
+}
+
+/// What one occurrence counts in a text that is `length` times as long as usual.
+fn occurrence(length: f32) -> f32 {
+    1.0 / (1.0 - B + B * length)
+}
+
+fn saturated(occurrences: f32) -> f32 {
+    occurrences * (K1 + 1.0) / (occurrences + K1)
+}
+
 pub(super) struct Bm25 {
-    ids: HashMap<String, usize>,
-    /// For each term, the tools that hold it with its weight in each.
-    postings: Vec<Vec<(usize, f32)>>,
-    /// The length of each tool's vector of weights.
-    norms: Array1<f32>,
-}
-
-pub(super) fn fields(tool: &Tool) -> [String; 3] {
-    let (names, prose) = parameter_text(tool);
-    let hints = &tool.hints;
-    let about = [&tool.description].into_iter().chain(&hints.summary).chain(&hints.keywords).chain(&hints.examples);
-    [tool.name.clone(), about.map(String::as_str).collect::<Vec<_>>().join(" "), format!("{} {prose}", names.join(" "))]
-}
-
-fn rarity(tools: usize, holders: usize) -> f32 {
-    (1.0 + ((tools - holders) as f32 + 0.5) / (holders as f32 + 0.5)).ln()
-}
-
-/// The search terms of `text` that the tool's definition holds too.
-#[cfg(feature = "cli")]
-pub(crate) fn shared_terms(text: &str, tool: &Tool) -> Vec<String> {
-    let held = terms(&fields(tool).join(" "));
-    super::terms::distinct_terms(text).into_iter().filter(|term| held.contains(term)).collect()
+    tools: Postings,
 }
 
 impl Bm25 {
-    pub fn new(catalog: &Catalog) -> Self {
-        let documents: Vec<_> = catalog.tools().map(|tool| fields(tool).map(|text| terms(&text))).collect();
-        let count = documents.len() as f32;
-        // Ordered maps keep the order of sums, and so the scores, the same in every process.
-        let mut frequencies: BTreeMap<&str, BTreeMap<usize, f32>> = BTreeMap::new();
-        for (field, weight) in FIELD_WEIGHTS.into_iter().enumerate() {
-            let average = documents.iter().map(|document| document[field].len()).sum::<usize>() as f32 / count;
-            for (tool, document) in documents.iter().enumerate() {
-                let share = weight / (1.0 - B + B * document[field].len() as f32 / average);
-                document[field]
-                    .iter()
-                    .for_each(|term| *frequencies.entry(term).or_default().entry(tool).or_default() += share);
-            }
-        }
-        let mut index = Self { ids: HashMap::new(), postings: Vec::new(), norms: Array1::zeros(documents.len()) };
-        for (term, tools) in frequencies {
-            let rarity = rarity(documents.len(), tools.len());
-            let posting: Vec<_> =
-                tools.into_iter().map(|(tool, often)| (tool, rarity * often * (K1 + 1.0) / (often + K1))).collect();
-            posting.iter().for_each(|(tool, weight)| index.norms[*tool] += weight * weight);
-            index.ids.insert(term.to_owned(), index.postings.len());
-            index.postings.push(posting);
-        }
-        index.norms.mapv_inplace(|square| square.sqrt() + 1e-9);
-        index
+    pub fn new(documents: &[&Document]) -> Self {
+        let count = documents.len();
+        let usual = [0, 1, 2].map(|field| documents.iter().map(|tool| tool.lengths[field]).sum::<f32>() / count as f32);
+        let tools = Postings::new(documents.iter().map(|tool| {
+            let worth =
+                [0, 1, 2].map(|field| FIELD_WEIGHTS[field] * occurrence(tool.lengths[field] / (usual[field] + 1e-9)));
+            tool.counts.iter().map(move |(term, counts)| {
+                (*term, saturated(counts.iter().zip(worth).map(|(count, worth)| f32::from(*count) * worth).sum()))
+            })
+        }));
+        Self { tools }
     }
 
     /// A term that no tool holds says less than the rarest that one does.
     pub fn rarity(&self, term: &str) -> f32 {
-        match self.posting(term).len() {
-            0 => 0.7 * (self.norms.len() as f32).ln(),
-            holders => rarity(self.norms.len(), holders),
+        match self.tools.of(Key::of(term)).len() {
+            0 => 0.7 * (self.tools.rows() as f32).ln(),
+            holders => rarity(self.tools.rows(), holders),
         }
     }
 
-    pub fn posting(&self, term: &str) -> &[(usize, f32)] {
-        self.ids.get(term).map_or(&[], |id| &self.postings[*id])
-    }
-
-    pub fn scores(&self, terms: &[String]) -> Array1<f32> {
-        let mut scores = Array1::zeros(self.norms.len());
-        terms.iter().flat_map(|term| self.posting(term)).for_each(|(tool, weight)| scores[*tool] += weight);
-        scores
+    pub fn scores(&self, terms: &[String]) -> Scores {
+        self.tools.sums(&keys(terms)).into()
     }
 
     /// Those of `terms` that count most for `tool`.
     pub fn shared(&self, terms: &[String], tool: usize) -> Vec<String> {
-        let weight = |term: &String| {
-            let posting = self.posting(term);
-            posting.binary_search_by_key(&tool, |(tool, _)| *tool).ok().map(|at| posting[at].1)
-        };
+        let weight = |term: &String| weight_in(self.tools.of(Key::of(term)), tool);
         let mut shared: Vec<_> = terms.iter().filter_map(|term| Some((weight(term)?, term))).collect();
         shared.sort_by(|a, b| b.0.total_cmp(&a.0));
         shared.into_iter().take(3).map(|(_, term)| term.clone()).collect()
     }
 
     /// For each tool, its cosine with every other tool, weighted by `mass` and summed.
-    pub fn likeness(&self, mass: &Array1<f32>) -> Array1<f32> {
-        let scaled = mass / &self.norms;
-        let mut sums = Array1::zeros(mass.len());
-        for posting in self.postings.iter().filter(|posting| posting.len() > 1) {
-            let total: f32 = posting.iter().map(|(tool, weight)| weight * scaled[*tool]).sum();
-            if total != 0.0 {
-                posting.iter().for_each(|(tool, weight)| sums[*tool] += weight * (total - weight * scaled[*tool]));
-            }
-        }
-        sums / &self.norms
+    pub fn likeness(&self, mass: &Scores) -> Scores {
+        self.tools.likeness(mass)
     }
+
+    /// The cosine of every other tool with `tool`, whose terms are `document`.
+    pub fn cosines(&self, tool: usize, document: &Document) -> Scores {
+        self.tools.cosines(tool, document.counts.iter().map(|(term, _)| *term))
+    }
+}
+
+/// The search terms of `text` that the tool's definition holds too.
+#[cfg(feature = "cli")]
+pub(crate) fn shared_terms(text: &str, tool: &crate::catalog::Tool) -> Vec<String> {
+    use super::terms::distinct_terms;
+
+    let held = distinct_terms(&super::tool_text::ToolText::new(tool).fields().join(" "));
+    distinct_terms(text).into_iter().filter(|term| held.binary_search(term).is_ok()).collect()
 }

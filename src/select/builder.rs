@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::indexer::Indexer;
 use super::limits::{Limits, globs};
 use super::selector::Selector;
 use crate::catalog::Catalog;
@@ -85,7 +86,7 @@ impl SelectorBuilder {
             Stage2::Embedder(embedder) => Some(Encoder::new(embedder, &Model::default().cache())),
             Stage2::None => None,
         };
-        let selector = Selector::unprepared(self.catalog, encoder.map(Arc::new), &pins, self.limits);
+        let selector = Indexer::new(encoder.map(Arc::new), pins, self.limits).selector(self.catalog);
         selector.prepare();
         Ok(selector)
     }

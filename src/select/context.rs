@@ -4,7 +4,6 @@ use super::addresses::in_words;
 use super::query::Query;
 use super::scorer::Scorer;
 use super::scores::{Scores, standardized};
-use super::semantic::closeness;
 use super::terms::distinct_terms;
 
 /// A request of this many terms halves the weight of what was said before it.
@@ -31,7 +30,7 @@ pub(super) fn scores(scorer: Scorer, query: &Query, request_terms: usize) -> Sco
     scores.scaled_add(LIKE_A_RECENT_CALL, &alike(scorer, calls));
     scores.scaled_add(LIKE_THE_LATEST_CALL, &alike(scorer, &calls[..calls.len().min(1)]));
     scores.scaled_add(RESULT_WORDS, &scorer.lexical(&distinct_terms(&progress)));
-    if let Some(meaning) = scorer.read(&progress).map(|reading| reading.votes).or_else(|| by_model(scorer, &progress)) {
+    if let Some(meaning) = scorer.read(&progress).map(|reading| reading.votes).or_else(|| scorer.closeness(&progress)) {
         scores.scaled_add(RESULT_MEANING, &meaning);
     }
     scores
@@ -46,17 +45,12 @@ fn said_earlier(scorer: Scorer, earlier: &[String]) -> Scores {
         if let Some(bm25) = scorer.bm25 {
             words.scaled_add(weight, &bm25.scores(&distinct_terms(&text)));
         }
-        if let Some(closeness) = scorer.read(&text).map(|reading| reading.whole).or_else(|| by_model(scorer, &text)) {
+        if let Some(closeness) = scorer.closeness(&text) {
             meaning.scaled_add(weight, &closeness);
         }
         squares += weight * weight;
     }
     standardized(words) * EARLIER_WORDS + meaning / f32::max(squares, 1.0).sqrt()
-}
-
-fn by_model(scorer: Scorer, text: &str) -> Option<Scores> {
-    let semantic = scorer.semantic?;
-    Some(closeness(&semantic.vectors, &*semantic.embed(text)?))
 }
 
 /// By the tools' own vectors, which takes no run of the model.
@@ -69,12 +63,7 @@ fn alike(scorer: Scorer, calls: &[usize]) -> Scores {
 
 fn alike_in_words(scorer: Scorer, calls: &[usize]) -> Scores {
     let Some(bm25) = scorer.bm25 else { return scorer.zeros() };
-    let likeness = |call: &usize| {
-        let mut only = scorer.zeros();
-        only[*call] = 1.0;
-        bm25.likeness(&only)
-    };
-    greatest(scorer, calls.iter().map(likeness))
+    greatest(scorer, calls.iter().map(|call| bm25.cosines(*call, &scorer.index.profiles[*call].document)))
 }
 
 fn greatest(scorer: Scorer, all: impl Iterator<Item = Scores>) -> Scores {

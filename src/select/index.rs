@@ -1,17 +1,23 @@
 //! All that the router derives from one catalog.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use globset::GlobSet;
 
 use super::bm25::Bm25;
+use super::family::{Families, Kinship, Member};
 use super::keywords::Keywords;
 use super::limits::Limits;
+use super::profile::Profile;
 use super::selection::Reason;
-use super::semantic::Semantic;
+use super::semantic::{Semantic, embed_tool};
 use super::word_vectors::WordVectors;
 use crate::catalog::Catalog;
 use crate::embed::Encoder;
+use crate::error::Result;
+
+/// One step of preparing makes this many vectors: some tens of milliseconds of work.
+const VECTORS_PER_STEP: usize = 4;
 
 /// Tools by which agent frameworks hand a conversation on, or return structured output.
 const STRUCTURAL: [&str; 6] =
@@ -22,46 +28,92 @@ const STAPLES: [&str; 7] = ["Bash", "Read", "Edit", "Write", "shell_command", "e
 
 pub(super) struct Index {
     pub catalog: Catalog,
+    pub profiles: Vec<Arc<Profile>>,
     pub limits: Limits,
     pub keywords: Keywords,
     pub bm25: Bm25,
     pub word_vectors: Option<WordVectors>,
     /// The tools that are selected whatever is asked.
     pub always: Vec<(usize, Reason)>,
+    families: OnceLock<Families>,
     encoder: Option<Arc<Encoder>>,
+    /// How many tools are known to have their vector. It is held for a step, so that no two threads embed the same tools.
+    filled: Mutex<usize>,
     /// Set once the tools are embedded; `None` if that failed.
     semantic: OnceLock<Option<Semantic>>,
 }
 
 impl Index {
-    pub fn new(catalog: Catalog, encoder: Option<Arc<Encoder>>, pins: &GlobSet, limits: Limits) -> Self {
+    pub fn new(
+        catalog: Catalog,
+        profiles: Vec<Arc<Profile>>,
+        encoder: Option<Arc<Encoder>>,
+        pins: &GlobSet,
+        limits: Limits,
+    ) -> Self {
+        let sums: Option<Vec<_>> = profiles.iter().map(|profile| profile.words.as_ref()).collect();
         let reason = |name: &str| match name.to_lowercase() {
             _ if pins.is_match(name) || STAPLES.contains(&name) => Some(Reason::Pinned),
             name if STRUCTURAL.iter().any(|prefix| name.starts_with(prefix)) => Some(Reason::Structural),
             _ => None,
         };
-        let always = catalog.tools().enumerate().filter_map(|(at, tool)| Some((at, reason(&tool.name)?))).collect();
-        let keywords = Keywords::new(&catalog);
-        let bm25 = Bm25::new(&catalog);
-        let word_vectors = match &encoder {
-            Some(encoder) if limits.stages.bm25 => WordVectors::new(&catalog, &bm25, encoder),
-            _ => None,
+        Self {
+            keywords: Keywords::new(profiles.iter().map(|profile| &profile.patterns[..])),
+            bm25: Bm25::new(&profiles.iter().map(|profile| &profile.document).collect::<Vec<_>>()),
+            word_vectors: encoder.as_ref().zip(sums).and_then(|(encoder, sums)| WordVectors::new(encoder, &sums)),
+            always: catalog.tools().enumerate().filter_map(|(at, tool)| Some((at, reason(&tool.name)?))).collect(),
+            families: OnceLock::new(),
+            filled: Mutex::new(0),
+            semantic: OnceLock::new(),
+            catalog,
+            profiles,
+            limits,
+            encoder,
+        }
+    }
+
+    pub fn kinship(&self) -> Kinship<'_> {
+        let members: Vec<Member> = self
+            .profiles
+            .iter()
+            .map(|profile| Member { origin: &profile.origin, document: &profile.document })
+            .collect();
+        let families = self.families.get_or_init(|| Families::new(&self.catalog, &members));
+        Kinship { catalog: &self.catalog, bm25: &self.bm25, families, members }
+    }
+
+    /// Embeds a few tools, and says whether more are left.
+    pub fn prepare_step(&self) -> bool {
+        let mut filled = self.filled.lock().unwrap_or_else(PoisonError::into_inner);
+        let Some(encoder) = self.encoder.as_ref().filter(|_| self.semantic.get().is_none()) else { return false };
+        let semantic = match self.embed_some(encoder, &mut filled) {
+            Ok(None) => return true,
+            Ok(semantic) => semantic,
+            Err(error) => {
+                tracing::warn!("cannot embed the tools, so keywords alone choose among them: {error}");
+                None
+            }
         };
-        Self { catalog, limits, keywords, bm25, word_vectors, always, encoder, semantic: OnceLock::new() }
+        self.semantic.get_or_init(|| semantic);
+        false
     }
 
-    /// Embeds the tools, once however many threads ask.
-    pub fn prepare(&self) {
-        self.semantic.get_or_init(|| {
-            let embedded = Semantic::new(&self.catalog, Arc::clone(self.encoder.as_ref()?));
-            embedded
-                .inspect_err(|error| {
-                    tracing::warn!("cannot embed the tools, so keywords alone choose among them: {error}")
-                })
-                .ok()
-        });
+    /// `None` while vectors are missing.
+    fn embed_some(&self, encoder: &Arc<Encoder>, filled: &mut usize) -> Result<Option<Semantic>> {
+        let slots = self.profiles.iter().map(|profile| &profile.vector);
+        let mut missing = slots.clone().enumerate().skip(*filled).filter(|(_, slot)| slot.get().is_none());
+        for (tool, slot) in missing.by_ref().take(VECTORS_PER_STEP) {
+            let vector = embed_tool(encoder, self.catalog.at(tool))?;
+            slot.get_or_init(|| vector);
+        }
+        if let Some((next, _)) = missing.next() {
+            *filled = next;
+            return Ok(None);
+        }
+        Semantic::new(Arc::clone(encoder), &slots.filter_map(OnceLock::get).collect::<Vec<_>>()).map(Some)
     }
 
+    #[cfg(feature = "turn")]
     pub fn is_prepared(&self) -> bool {
         self.encoder.is_none() || self.semantic.get().is_some()
     }

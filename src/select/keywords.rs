@@ -1,11 +1,11 @@
 //! One Aho-Corasick pass for declared keywords and for tools' names.
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use unicode_normalization::UnicodeNormalization;
 
 use super::selection::Reason;
 use super::terms::terms;
-use crate::catalog::Catalog;
+use crate::catalog::Tool;
 use crate::text::{is_unspaced, words};
 
 /// Chinese that asks politely and says nothing of the task.
@@ -33,22 +33,25 @@ fn is_spaced_letter(letter: char) -> bool {
     (letter.is_alphanumeric() || letter == '_') && !is_unspaced(letter)
 }
 
+/// The texts that pick `tool` by rule.
+pub(super) fn patterns(tool: &Tool) -> Vec<(String, Reason)> {
+    // A name such as `click` is also an ordinary word, and is left to BM25.
+    let name = (words(&tool.name).len() > 1).then_some((&tool.name, Reason::Named));
+    let keywords = tool.hints.keywords.iter().map(|keyword| (keyword, Reason::Keyword(keyword.clone())));
+    keywords.chain(name).map(|(text, reason)| (fold(text), reason)).filter(|(text, _)| !text.is_empty()).collect()
+}
+
 impl Keywords {
-    pub fn new(catalog: &Catalog) -> Self {
-        let (mut patterns, mut owners) = (Vec::new(), Vec::new());
-        for (at, tool) in catalog.tools().enumerate() {
-            // A name such as `click` is also an ordinary word, and is left to BM25.
-            let name = (words(&tool.name).len() > 1).then_some((&tool.name, Reason::Named));
-            for (text, reason) in
-                tool.hints.keywords.iter().map(|keyword| (keyword, Reason::Keyword(keyword.clone()))).chain(name)
-            {
-                if !text.trim().is_empty() {
-                    patterns.push(fold(text));
-                    owners.push((at, reason));
-                }
-            }
-        }
-        Self { automaton: AhoCorasick::new(patterns).ok(), owners }
+    /// `tools` gives each tool's [`patterns`].
+    pub fn new<'a>(tools: impl Iterator<Item = &'a [(String, Reason)]> + Clone) -> Self {
+        let owners = tools.clone().enumerate().flat_map(|(at, all)| all.iter().map(move |(_, why)| (at, why.clone())));
+        // This kind is the quickest to build, and the texts to search are short.
+        let automaton = AhoCorasick::builder()
+            .kind(Some(AhoCorasickKind::NoncontiguousNFA))
+            .dense_depth(1)
+            .prefilter(false)
+            .build(tools.flatten().map(|(text, _)| text));
+        Self { automaton: automaton.ok(), owners: owners.collect() }
     }
 
     pub fn find(&self, text: &str) -> Hits {

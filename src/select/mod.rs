@@ -1,7 +1,7 @@
 //! The two-stage router: keywords and BM25, then embeddings, fused into a chance for each tool.
 //!
-//! A [`Selector`] holds a catalog's `index`. A conversation becomes a `query`; `rank` gives each tool a chance,
-//! and `pick` takes the tools that rules demand and then the likeliest.
+//! A [`Selector`] holds a catalog's `index`, which is joined from a `profile` of each tool. A conversation becomes
+//! a `query`; `rank` gives each tool a chance, and `pick` takes the tools that rules demand and then the likeliest.
 
 mod addresses;
 mod bm25;
@@ -9,12 +9,19 @@ mod builder;
 mod context;
 mod cues;
 mod evidence;
+mod family;
 mod find;
 mod index;
+mod indexer;
+mod key;
 mod keywords;
 mod learned;
 mod limits;
+mod names;
+mod origin;
 mod pick;
+mod postings;
+mod profile;
 mod query;
 mod rank;
 mod scorer;
@@ -23,6 +30,7 @@ mod selection;
 mod selector;
 mod semantic;
 mod terms;
+mod tool_text;
 mod word_vectors;
 
 #[cfg(feature = "turn")]
@@ -31,6 +39,8 @@ pub(crate) use addresses::in_words;
 pub(crate) use bm25::shared_terms;
 pub use builder::SelectorBuilder;
 pub(crate) use evidence::Evidence;
+#[cfg(feature = "turn")]
+pub(crate) use indexer::Indexer;
 #[cfg(feature = "cli")]
 pub(crate) use limits::Stages;
 pub(crate) use limits::{Limits, globs};

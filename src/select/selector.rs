@@ -1,18 +1,12 @@
 //! The router's front.
 
-use std::sync::Arc;
-
-use globset::GlobSet;
-
 use super::evidence::Evidence;
 use super::index::Index;
-use super::limits::Limits;
 use super::query::Query;
 use super::selection::Selection;
 use super::{find, pick};
 use crate::catalog::{Catalog, Tool};
 use crate::conversation::Message;
-use crate::embed::Encoder;
 #[cfg(feature = "turn")]
 use crate::learn::{Experience, Lesson};
 
@@ -42,14 +36,30 @@ impl Selector {
         self.find_with(wish, Evidence::ALL).into_iter().map(|at| &**self.catalog().at(at)).collect()
     }
 
-    /// Selects without the transformer until [`Self::prepare`] has run.
-    pub(crate) fn unprepared(catalog: Catalog, encoder: Option<Arc<Encoder>>, pins: &GlobSet, limits: Limits) -> Self {
-        Self { index: Index::new(catalog, encoder, pins, limits) }
+    /// The tools of the same server or family as the one named `tool`, nearest first. A registry's agents say which
+    /// those are; without one they are inferred from the catalog. Empty if no tool has that name.
+    pub fn companions_of(&self, tool: &str) -> Vec<&Tool> {
+        let companions = self.catalog().position(tool).map(|tool| self.companions(tool)).unwrap_or_default();
+        companions.into_iter().map(|at| &**self.catalog().at(at)).collect()
     }
 
-    /// Embeds the tools, once however many threads ask.
+    pub(super) fn over(index: Index) -> Self {
+        Self { index }
+    }
+
+    /// Embeds the tools, once however many threads ask. Until then it selects without the transformer.
     pub(crate) fn prepare(&self) {
-        self.index.prepare();
+        while self.prepare_step() {}
+    }
+
+    /// Embeds a few tools, and says whether more are left.
+    pub(crate) fn prepare_step(&self) -> bool {
+        self.index.prepare_step()
+    }
+
+    /// As [`Self::companions_of`], by position.
+    pub(crate) fn companions(&self, tool: usize) -> Vec<usize> {
+        self.index.kinship().companions(tool)
     }
 
     pub(crate) fn select_with(&self, query: &Query, evidence: Evidence) -> Selection {

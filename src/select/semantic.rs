@@ -5,8 +5,8 @@ use std::sync::{Arc, Once};
 use ndarray::{Array1, Array2, Axis};
 
 use super::scores::{Scores, standardized, votes};
-use super::terms::parameter_text;
-use crate::catalog::{Catalog, Tool};
+use super::tool_text::ToolText;
+use crate::catalog::Tool;
 use crate::embed::{EMBEDDED_BYTES, Embedding, Encoder};
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::{head, words};
@@ -25,20 +25,19 @@ pub(super) struct Semantic {
     distances: Array1<f32>,
 }
 
-fn texts(tool: &Tool) -> Vec<(f32, String)> {
+pub(super) fn embed_tool(encoder: &Encoder, tool: &Tool) -> Result<Array1<f32>> {
     let name = words(&tool.name).join(" ");
-    let about = format!("{name}: {} {}", tool.description, parameter_text(tool).0.join(", "));
+    let about = format!("{name}: {} {}", tool.description, ToolText::new(tool).parameter_names.join(", "));
     let mut texts = vec![(1.0, head(about.trim(), 2 * EMBEDDED_BYTES).to_owned()), (NAME_WEIGHT, name)];
     texts.extend(tool.hints.summary.clone().map(|summary| (NAME_WEIGHT, summary)));
     let examples = &tool.hints.examples;
     texts.extend(examples.iter().map(|example| (2.0 / (examples.len() as f32 + 1.0), example.clone())));
-    texts
+    encoder.tool(&texts)
 }
 
 impl Semantic {
-    pub fn new(catalog: &Catalog, encoder: Arc<Encoder>) -> Result<Self> {
-        let rows = catalog.tools().map(|tool| encoder.tool(&texts(tool))).collect::<Result<Vec<_>>>()?;
-        let rows: Vec<_> = rows.iter().map(|row| row.view()).collect();
+    pub fn new(encoder: Arc<Encoder>, tools: &[&Array1<f32>]) -> Result<Self> {
+        let rows: Vec<_> = tools.iter().map(|row| row.view()).collect();
         let vectors = ndarray::stack(Axis(0), &rows).map_err(|error| Error::new(ErrorKind::Model, error))?;
         let mean = vectors.mean_axis(Axis(0)).unwrap_or_default();
         let square = mean.dot(&mean);

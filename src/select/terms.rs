@@ -6,9 +6,6 @@ use std::sync::LazyLock;
 use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::catalog::Tool;
-use crate::json::Json;
-use crate::schema;
 use crate::text::{is_unspaced, words};
 
 static STOP_WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
@@ -23,7 +20,7 @@ static STOP_WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
 /// Without numbers and stop words.
 pub(super) fn content_words(text: &str) -> Vec<String> {
     // NFKC reads the full-width letters of Chinese keyboards as ordinary ones.
-    let words = words(&text.nfkc().collect::<String>());
+    let words = if text.is_ascii() { words(text) } else { words(&text.nfkc().collect::<String>()) };
     let parts = words.iter().flat_map(|word| word.split(char::is_numeric));
     parts.filter(|word| !word.is_empty() && !STOP_WORDS.contains(word)).map(str::to_owned).collect()
 }
@@ -32,18 +29,16 @@ pub(super) fn stem(word: &str) -> String {
     Stemmer::create(Algorithm::English).stem(word).into_owned()
 }
 
-pub(crate) fn terms(text: &str) -> Vec<String> {
-    let mut terms = Vec::new();
-    for word in content_words(text) {
-        if word.starts_with(is_unspaced) {
-            let letters: Vec<char> = word.chars().collect();
-            terms.extend(letters.iter().map(char::to_string));
-            terms.extend(letters.windows(2).map(String::from_iter));
-        } else {
-            terms.push(stem(&word));
-        }
+pub(super) fn terms_of(word: &str) -> Vec<String> {
+    if !word.starts_with(is_unspaced) {
+        return vec![stem(word)];
     }
-    terms
+    let letters: Vec<char> = word.chars().collect();
+    [1, 2].into_iter().flat_map(|length| letters.windows(length)).map(String::from_iter).collect()
+}
+
+pub(crate) fn terms(text: &str) -> Vec<String> {
+    content_words(text).iter().flat_map(|word| terms_of(word)).collect()
 }
 
 pub(super) fn distinct_terms(text: &str) -> Vec<String> {
@@ -51,16 +46,4 @@ pub(super) fn distinct_terms(text: &str) -> Vec<String> {
     terms.sort_unstable();
     terms.dedup();
     terms
-}
-
-/// The names of a tool's parameters, nested ones too, and what its schema says of them.
-pub(super) fn parameter_text(tool: &Tool) -> (Vec<String>, String) {
-    let (mut names, mut prose) = (Vec::new(), Vec::new());
-    if let Some(parameters) = &tool.parameters {
-        schema::visit_each(&schema::without_unreachable(parameters), |node, name| {
-            names.extend(name.map(|name| words(name).join(" ")));
-            prose.extend(node.items("enum").iter().chain(node.get("description")).map(Json::text).map(String::from));
-        });
-    }
-    (names, prose.join(" "))
 }

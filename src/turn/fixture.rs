@@ -13,7 +13,7 @@ use super::settings::Settings;
 use crate::catalog::Tool;
 use crate::json::Json;
 use crate::ledger::Recall;
-use crate::routing::IndexedCatalog;
+use crate::routing::{IndexedCatalog, Known};
 use crate::select::{Evidence, Query};
 use crate::wire::{Draft, format_named};
 
@@ -75,7 +75,7 @@ impl Case {
             &view.tool_lists,
             &BTreeMap::new(),
             &self.settings.routing,
-            &Default::default(),
+            &Known::new(&self.settings.routing),
         );
         Arc::new(Context::new(Parts {
             settings: Arc::new(self.settings.clone()),

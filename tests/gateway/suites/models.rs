@@ -5,13 +5,18 @@ use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use serde_json::Value;
 use tempfile::TempDir;
-use toolsieve::Model;
+use tokio::runtime::Runtime;
+use toolsieve::gateway::Server;
+use toolsieve::{Embedder, Embedding, Error, Gateway, Model};
 
+use crate::catalog::QUESTION;
+use crate::client::Client;
 use crate::json::list;
-use crate::provider::PLAIN;
+use crate::provider::{PLAIN, Provider};
 use crate::rig::gateway::toolsieve;
 use crate::rig::{PER_TURN, Rig};
 use crate::suites::eval::{Folder, complaint, report};
@@ -173,6 +178,49 @@ fn text_that_the_english_model_cannot_read_goes_by_its_words_with_one_warning() 
         assert!(rig.provider.last().prompt.offers("search_train_tickets"));
     }
     assert_eq!(warnings(), 1);
+}
+
+/// The English model, which notes each word and text that it is given.
+struct Watched {
+    model: Arc<dyn Embedder>,
+    given: Mutex<Vec<String>>,
+}
+
+impl Embedder for Watched {
+    fn id(&self) -> &str {
+        self.model.id()
+    }
+
+    fn embed(&self, text: &str) -> Result<Embedding, Error> {
+        self.given.lock().unwrap().push(text.to_owned());
+        self.model.embed(text)
+    }
+
+    fn look_up(&self, word: &str) -> Option<Embedding> {
+        self.given.lock().unwrap().push(word.to_owned());
+        self.model.look_up(word)
+    }
+}
+
+#[test]
+fn of_a_changed_catalog_only_the_changed_tool_is_read_again() {
+    let (runtime, provider) = (Runtime::new().unwrap(), Provider::start(PLAIN));
+    let watched = Arc::new(Watched { model: Model::default().load().unwrap(), given: Mutex::default() });
+    let builder = Gateway::builder().upstream(&provider.url).embedder(watched.clone());
+    let gateway = runtime.block_on(builder.embed_wait(Duration::from_secs(600)).build()).unwrap();
+    let server = runtime.block_on(Server::bind(([127, 0, 0, 1], 0).into(), gateway)).unwrap();
+    let client = Client::new(&format!("http://{}", server.address()), CHAT);
+    runtime.spawn(server.serve(std::future::pending()));
+    let read_for = |description: &str| {
+        let mut client = client.clone();
+        client.tools[0].description = description.to_owned();
+        client.ask(QUESTION);
+        std::mem::take(&mut *watched.given.lock().unwrap()).join(" ")
+    };
+
+    assert!(read_for("Counts the herons.").contains("cookbook"));
+    let again = read_for("Counts the storks.");
+    assert!(again.contains("storks") && !again.contains("cookbook"), "{again}");
 }
 
 #[cfg(feature = "fastembed")]
