@@ -1,7 +1,7 @@
 //! The two tools that toolsieve adds itself. A change here changes the openings of conversations that are under way.
 
 use crate::catalog::{Catalog, Tool};
-use crate::json::Json;
+use crate::json::{Json, object};
 
 pub(crate) const NEED_TOOL: &str = "need_tool";
 pub(crate) const USE_TOOL: &str = "use_tool";
@@ -21,6 +21,14 @@ pub(crate) fn helpers() -> [Tool; 2] {
             r#"{"type":"object","properties":{"name":{"type":"string"},"arguments":{"type":"object","additionalProperties":true}},"required":["name","arguments"]}"#,
         ),
     ]
+}
+
+/// `need_tool`, with `text` to describe its parameter. Some providers limit a tool's own description.
+pub(crate) fn need_tool_with(text: &str) -> Tool {
+    let [need_tool, _] = helpers();
+    let tools = object! {"type": "array", "items": object! {"type": "string"}, "description": text};
+    let schema = object! {"type": "object", "properties": object! {"tools": tools}, "required": ["tools"]};
+    Tool { parameters: Some(schema.into()), ..need_tool }
 }
 
 /// Whether the client has a tool of its own under one of our names.

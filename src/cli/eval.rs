@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::runtime::block_on;
 use super::terminal;
-use crate::config::RouterArgs;
+use crate::config::{PolicyArgs, RouterArgs};
 use crate::cost::{PriceRule, Prices};
 use crate::eval::{self, Evaluation, Live, Route, Suite};
 use crate::provider::Provider;
@@ -63,6 +63,8 @@ pub(super) struct Eval {
     live: LiveArgs,
     #[command(flatten)]
     router: RouterArgs,
+    #[command(flatten)]
+    policy: PolicyArgs,
 }
 
 #[derive(Args)]
@@ -117,7 +119,7 @@ impl Eval {
 
     fn settings(&self) -> Result<Settings> {
         let registry = block_on(async { Ok(self.router.load_registry().await?) })?;
-        let settings = self.router.settings(registry)?;
+        let settings = self.policy.in_settings(self.router.settings(registry)?);
         Ok(Settings { prices: Prices::new(self.price.clone()), ..settings })
     }
 

@@ -3,6 +3,7 @@
 mod file;
 mod messages;
 mod observe;
+mod policy;
 mod router;
 mod serve;
 mod state;
@@ -17,6 +18,7 @@ use clap::{Arg, ArgAction, ArgGroup, Args, Command, Parser};
 pub(crate) use messages::did_you_mean;
 use messages::{PREFIX, complaint};
 pub(crate) use observe::{LogFormat, ObserveArgs, usage_folder};
+pub(crate) use policy::PolicyArgs;
 pub(crate) use router::RouterArgs;
 pub(crate) use serve::ServeArgs;
 pub(crate) use state::StateArgs;
@@ -32,7 +34,7 @@ const OTHER_VARIABLES: [&str; 4] = ["TOOLSIEVE_CACHE", "TOOLSIEVE_CONFIG", "TOOL
 const PORTS: [&str; 2] = ["listen", "metrics-listen"];
 
 /// Flags of these groups are settings in every command that has them.
-const SHARED_GROUPS: [&str; 2] = ["RouterArgs", "StateArgs"];
+const SHARED_GROUPS: [&str; 3] = ["PolicyArgs", "RouterArgs", "StateArgs"];
 
 /// The other settings that a command reads. A flag that is not listed is the command's own, even where `serve`
 /// has one of the same name: `eval --learn` is not the gateway's `learn`.

@@ -6,11 +6,10 @@ use std::time::Duration;
 use clap::Args;
 use http::HeaderName;
 
-use super::{ObserveArgs, RouterArgs, StateArgs, values};
+use super::{ObserveArgs, PolicyArgs, RouterArgs, StateArgs, values};
 use crate::cost::{PriceRule, Prices};
 use crate::error::Result;
 use crate::gateway::{Gateway, GatewayBuilder, LateTools, Mode, Vendor};
-use crate::turn::Settings;
 use crate::upstream::Base;
 
 #[derive(Clone, Args)]
@@ -47,6 +46,8 @@ pub(crate) struct ServeArgs {
     #[command(flatten)]
     conversations: ConversationArgs,
     #[command(flatten)]
+    policy: PolicyArgs,
+    #[command(flatten)]
     pub state: StateArgs,
     #[command(flatten)]
     pub observe: ObserveArgs,
@@ -69,9 +70,6 @@ struct ConversationArgs {
     /// For models without tool calling: put schemas into the prompt, and read calls from the text
     #[arg(long)]
     text_tools: bool,
-    /// How much more than the cheapest a conversation may cost to keep its calls native; 0 only ever appends
-    #[arg(long, value_name = "SHARE", default_value_t = Settings::default().native_premium, value_parser = values::share)]
-    native_premium: f64,
     /// A model's prices, such as "my-model* read=0.1 write=1.25"; may be repeated
     #[arg(long, value_name = "RULE", value_delimiter = ';')]
     price: Vec<PriceRule>,
@@ -152,7 +150,7 @@ impl ServeArgs {
         if let Some(name) = &self.tenant_header {
             builder = builder.tenant_header(name.clone());
         }
-        let builder = self.limits.apply(self.conversations.apply(builder));
+        let builder = self.limits.apply(self.policy.apply(self.conversations.apply(builder)));
         Ok(self.observe.apply(self.state.apply(builder), &self.state))
     }
 }
@@ -165,7 +163,6 @@ impl ConversationArgs {
             .late_tools(self.late_tools)
             .use_tool(!self.no_use_tool)
             .text_tools(self.text_tools)
-            .native_premium(self.native_premium)
             .billed_usage(self.billed_usage)
             .keep_alive(self.keep_alive)
     }

@@ -3,7 +3,9 @@
 mod opening;
 mod outlook;
 mod prices;
+mod wait;
 
-pub(crate) use opening::{Choice, Decision, Situation, miss};
+pub(crate) use opening::{Choice, Decision, Policy, Situation, miss};
 pub(crate) use outlook::{Expectation, Forecast, Outlook};
 pub(crate) use prices::{Price, PriceRule, Prices};
+pub(crate) use wait::{Prompt, Stakes};

@@ -15,9 +15,11 @@ use crate::wire::Usage;
 const MISSES: u8 = 2;
 /// How long a shared opening that found no hit is not tried again.
 const DOUBT: Duration = Duration::from_secs(3600);
+/// For each request, in recorded runs of agents.
+pub(super) const USUAL_REROUTES: f64 = 0.1;
 /// What is assumed before any traffic.
 const REQUESTS_IN_CONVERSATIONS: Prior = Prior { events: 10.0, occasions: 1.0 };
-const REROUTES_IN_REQUESTS: Prior = Prior { events: 0.5, occasions: 10.0 };
+const REROUTES_IN_REQUESTS: Prior = Prior { events: 20.0 * USUAL_REROUTES, occasions: 20.0 };
 /// Of some hundred bytes each.
 const KEYS: u64 = 20_000;
 
@@ -172,7 +174,7 @@ impl Outlook {
         let (mut prefix, now) = (self.prefixes.get(&expectation.key).unwrap_or_default(), Instant::now());
         prefix.opened = Some(now);
         prefix.credit += expectation.saved;
-        if matches!(expectation.choice, Choice::Everything | Choice::Bare) {
+        if matches!(expectation.choice, Choice::Everything | Choice::Most | Choice::Bare) {
             prefix.shared = Some((expectation.choice, now));
         }
         if expectation.due.is_some_and(|due| usage.cached.unwrap_or(0) < due / 4) {

@@ -1,13 +1,17 @@
 //! Plays whole conversations through the engine, against the simulated provider.
 
+use std::collections::HashSet;
+
 use indicatif::ProgressBar;
 use serde::Serialize;
 
 use super::cases::{Case, Suite};
+use super::rate::rounded;
+use super::simulator::Tally;
 use super::strategy::{Runner, Strategy};
 use super::transcript::{Transcript, plausible_call};
 use crate::catalog::Catalog;
-use crate::conversation::{Message, Role};
+use crate::conversation::{Message, Role, called};
 use crate::error::Result;
 use crate::mode::Mode;
 use crate::provider::Provider;
@@ -21,33 +25,73 @@ pub(super) struct Bill {
     pub uncached: f64,
 }
 
+/// What users get of the default mode, with a prompt cache.
+#[derive(Clone, Copy, Serialize)]
+pub(super) struct Headline {
+    pub conversations: usize,
+    /// As a multiple of the bill with all tools.
+    pub bill: f64,
+    /// The same for a client that sends each conversation just the tools that it will call.
+    pub floor: f64,
+    /// For each hundred answers.
+    pub hidden_calls: f64,
+    /// Of the calls to the client's tools; `None` where there was none.
+    pub native_percent: Option<f64>,
+}
+
+impl Headline {
+    pub fn new(conversations: usize, ours: Tally, direct: Tally, floor: Tally) -> Self {
+        let calls = ours.native_calls + ours.wrapped_calls;
+        let hidden = ours.requests.saturating_sub(direct.requests);
+        Self {
+            conversations,
+            bill: rounded(ours.cost / direct.cost),
+            floor: rounded(floor.cost / direct.cost),
+            hidden_calls: rounded(100.0 * hidden as f64 / direct.requests.max(1) as f64),
+            native_percent: (calls > 0).then(|| rounded(100.0 * ours.native_calls as f64 / calls as f64)),
+        }
+    }
+}
+
 impl Runner<'_> {
-    /// The LLM's choices are in its cache by now, so `chooser_cost` is added for each turn.
+    /// The bill, and the tally of its cached part. The LLM's choices are in its cache by now, so `chooser_cost` is
+    /// added for each turn.
     pub async fn bill(
         &self,
         suite: &Suite,
         conversations: &[&Case],
         chooser_cost: f64,
         bar: &ProgressBar,
-    ) -> Result<Option<Bill>> {
-        if conversations.is_empty() {
-            return Ok(None);
-        }
+    ) -> Result<(Bill, Tally)> {
         let turns = conversations.iter().flat_map(|case| &case.messages).filter(|message| message.role == Role::User);
-        let mut costs = [chooser_cost * turns.count() as f64; 2];
+        let chooser_cost = chooser_cost * turns.count() as f64;
         let blanks = Transcript::blanks(&self.simulator.provider, suite);
-        for (cost, caches) in costs.iter_mut().zip([true, false]) {
-            // What the engine has found out about a cache, it keeps for each provider's address.
-            let provider = self.simulator.provider_at(if caches { "cached" } else { "uncached" })?;
-            self.simulator.account().cache = caches.then(Default::default);
-            self.simulator.account().cost = 0.0;
+        let mut tallies = [Tally::default(); 2];
+        for (tally, caches) in tallies.iter_mut().zip([true, false]) {
+            let provider = self.simulator.afresh(caches)?;
             for case in conversations {
-                self.play(&provider, blanks[case.catalog].clone(), case, &suite.catalogs[case.catalog]).await?;
+                self.play(&provider, blanks[case.catalog].clone(), &script(case, &suite.catalogs[case.catalog]))
+                    .await?;
                 bar.inc(1);
             }
-            *cost += self.simulator.account().cost;
+            *tally = self.simulator.account().tally;
+            tally.cost += chooser_cost;
         }
-        Ok(Some(Bill { cached: costs[0], uncached: costs[1] }))
+        let [cached, uncached] = tallies;
+        Ok((Bill { cached: cached.cost, uncached: uncached.cost }, cached))
+    }
+
+    /// Plays each conversation with just the tools that it calls, and a cache.
+    pub async fn floor(&self, suite: &Suite, conversations: &[&Case]) -> Result<Tally> {
+        let provider = self.simulator.afresh(true)?;
+        for case in conversations {
+            let catalog = &suite.catalogs[case.catalog];
+            let script = script(case, catalog);
+            let needed: HashSet<&str> = called(&script.messages).collect();
+            let tools = catalog.tools().filter(|tool| needed.contains(tool.name()));
+            self.play(&provider, Transcript::blank(&self.simulator.provider, tools), &script).await?;
+        }
+        Ok(self.simulator.account().tally)
     }
 
     /// Shows the engine each case with the calls that it needs.
@@ -70,15 +114,10 @@ impl Runner<'_> {
         Ok(())
     }
 
-    async fn play(
-        &self,
-        provider: &Provider,
-        mut transcript: Transcript,
-        case: &Case,
-        catalog: &Catalog,
-    ) -> Result<()> {
+    async fn play(&self, provider: &Provider, mut transcript: Transcript, script: &Script<'_>) -> Result<()> {
+        let Script { messages, catalog } = script;
         let mode = if self.strategy == Strategy::AllTools { Mode::Off } else { Mode::Auto };
-        for message in case.messages.iter().chain([&last_answer(case, catalog)]) {
+        for message in messages {
             // A tool that has since left the catalog cannot be called again.
             if message.role == Role::Assistant && message.calls.iter().all(|call| catalog.get(&call.name).is_some()) {
                 transcript.close_calls();
@@ -97,6 +136,24 @@ impl Runner<'_> {
         let outbound = turn::answer(&self.engine, Inbound::drafted(provider, draft, options)).await;
         Ok(outbound.read(provider).await?.0.blocks)
     }
+}
+
+/// A conversation to its end.
+struct Script<'a> {
+    messages: Vec<Message>,
+    catalog: &'a Catalog,
+}
+
+fn script<'a>(case: &Case, catalog: &'a Catalog) -> Script<'a> {
+    let mut sequel = case.sequel.clone();
+    if sequel.is_empty() {
+        sequel.push(last_answer(case, catalog));
+    }
+    // A usage log names the calls of an answer, and keeps no arguments.
+    for call in sequel.iter_mut().flat_map(|message| &mut message.calls).filter(|call| call.arguments.is_empty()) {
+        call.arguments = catalog.get(&call.name).map(|tool| plausible_call(tool).arguments).unwrap_or_default();
+    }
+    Script { messages: [case.messages.clone(), sequel].concat(), catalog }
 }
 
 fn last_answer(case: &Case, catalog: &Catalog) -> Message {

@@ -21,6 +21,8 @@ pub(super) struct Case {
     pub catalog: usize,
     pub messages: Vec<Message>,
     pub expected: Vec<String>,
+    /// The answers and results that followed, where they were recorded.
+    pub sequel: Vec<Message>,
 }
 
 impl Case {
@@ -81,6 +83,7 @@ impl Suite {
                         catalog: case.catalog,
                         messages: before.to_vec(),
                         expected: tools.into_iter().map(str::to_owned).collect(),
+                        sequel: Vec::new(),
                     });
                 }
             }

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::bill::Headline;
 use super::cases::Suite;
 use super::misses::Miss;
 use super::progress::progress;
@@ -45,6 +46,8 @@ pub(super) struct SuiteReport {
     pub(super) cases: usize,
     /// The cases that need a tool.
     pub(super) labelled: usize,
+    /// `None` where no conversation was billed.
+    pub(super) default_mode: Option<Headline>,
     pub(super) scores: Vec<Score>,
     pub(super) misses: Vec<Miss>,
 }
@@ -90,13 +93,22 @@ impl Evaluation {
         let billed: Vec<_> = suite.conversations().into_iter().take(self.conversations).collect();
         let bar = progress(traffic.cases.len() + runners.len() * (suite.cases.len() + 2 * billed.len()));
         let (mut scores, mut misses) = (Vec::new(), Vec::new());
+        let (mut ours, mut direct) = (None, None);
         for runner in runners {
             bar.set_message(format!("{}: {}", suite.name.escape_debug(), runner.strategy));
             if runner.strategy == Strategy::Taught {
                 runner.teach(traffic, &bar).await?;
             }
             let (mut score, missed) = runner.score(suite, &bar).await?;
-            score.bill = runner.bill(suite, &billed, score.chooser_cost, &bar).await?;
+            if !billed.is_empty() {
+                let (bill, tally) = runner.bill(suite, &billed, score.chooser_cost, &bar).await?;
+                score.bill = Some(bill);
+                match runner.strategy {
+                    Strategy::Toolsieve | Strategy::Taught => ours = Some(tally),
+                    Strategy::AllTools => direct = Some((tally, runner.floor(suite, &billed).await?)),
+                    Strategy::Keywords | Strategy::Bm25 | Strategy::Embeddings => {}
+                }
+            }
             if runner.strategy == Strategy::Toolsieve && self.misses > 0 {
                 misses = runner.worst(suite, missed, self.misses).await?;
             }
@@ -104,6 +116,8 @@ impl Evaluation {
         }
         compare_bills(&mut scores);
         let labelled = suite.cases.iter().filter(|case| !case.expected.is_empty()).count();
-        Ok(SuiteReport { name: suite.name.clone(), cases: suite.cases.len(), labelled, scores, misses })
+        let default_mode =
+            ours.zip(direct).map(|(ours, (direct, floor))| Headline::new(billed.len(), ours, direct, floor));
+        Ok(SuiteReport { name: suite.name.clone(), cases: suite.cases.len(), labelled, default_mode, scores, misses })
     }
 }

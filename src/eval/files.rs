@@ -14,6 +14,7 @@ use crate::wire::FORMATS;
 
 const TOOLS: &str = "tools.json";
 const CASES: &str = "cases.jsonl";
+const RUNS: &str = "conversations.jsonl";
 
 /// Each with its line.
 type Objects = Vec<(usize, Object)>;
@@ -34,10 +35,13 @@ pub(crate) fn load(path: &Path) -> Result<Vec<Suite>> {
         }]);
     }
     let in_folder = |folder: &Path| {
-        let cases = file_in(folder, CASES);
+        let (cases, runs) = (file_in(folder, CASES), file_in(folder, RUNS));
+        if runs.is_file() && !cases.is_file() {
+            return whole_runs(folder, &runs);
+        }
         suite(folder, &cases, &objects(&cases)?)
     };
-    if file_in(path, CASES).is_file() {
+    if file_in(path, CASES).is_file() || [TOOLS, RUNS].iter().all(|name| file_in(path, name).is_file()) {
         return Ok(vec![in_folder(path)?]);
     }
     let listing = std::fs::read_dir(path).map_err(|error| invalid(path, error))?;
@@ -50,7 +54,7 @@ pub(crate) fn load(path: &Path) -> Result<Vec<Suite>> {
     });
     match (suites.is_empty(), entries.is_empty()) {
         (false, _) => Ok(suites),
-        _ if file_in(path, TOOLS).is_file() => Err(invalid(path, format!("it holds {TOOLS} and no {CASES}"))),
+        _ if file_in(path, TOOLS).is_file() => Err(invalid(path, format!("it holds {TOOLS} and no {CASES} or {RUNS}"))),
         (true, false) => Ok(vec![recorded(path, entries.iter().map(|file| Ok((&**file, objects(file)?))))?]),
         (true, true) => Err(invalid(path, format!("it holds no suite ({TOOLS} and {CASES}) and no recorded request"))),
     }
@@ -108,6 +112,23 @@ fn suite(folder: &Path, path: &Path, objects: &[(usize, Object)]) -> Result<Suit
     Ok(Suite { name: name_of(folder), catalogs: vec![catalog], cases })
 }
 
+/// Conversations from beginning to end, all over the folder's tools.
+fn whole_runs(folder: &Path, path: &Path) -> Result<Suite> {
+    let mut recording = Recording::over(Catalog::load(file_in(folder, TOOLS))?);
+    for (line, object) in objects(path)? {
+        let at_line = |cause: String| invalid(path, format!("line {line}: {cause}"));
+        let messages = in_order_of_calls(object.items("messages")).iter().map(message).collect::<Result<Vec<_>, _>>();
+        let messages = messages.map_err(at_line)?;
+        if messages.iter().all(|message| message.role != Role::User) {
+            return Err(at_line("`messages` must be a list of Chat Completions messages, with a user's".to_owned()));
+        }
+        recording.add_turns(&format!("{}:{line}", name_of(path)), 0, &messages);
+    }
+    Some(recording.into_suite(name_of(folder)))
+        .filter(|suite| !suite.is_empty())
+        .ok_or_else(|| invalid(path, "it holds no conversation"))
+}
+
 fn case(object: &Object, number: usize, catalog: &Catalog) -> Result<Case, String> {
     let label = |key| {
         let text = object.get(key).map(|value| if value.is_string() { value.text().into() } else { value.to_string() });
@@ -143,7 +164,8 @@ fn case(object: &Object, number: usize, catalog: &Catalog) -> Result<Case, Strin
     };
     let id = label("id").unwrap_or_else(|| format!("case {number}"));
     let conversation = label("conversation").unwrap_or_else(|| format!("{number} {id}"));
-    Ok(Case { id, conversation, catalog: 0, messages, expected: names.iter().map(known).collect::<Result<_, _>>()? })
+    let expected = names.iter().map(known).collect::<Result<_, _>>()?;
+    Ok(Case { id, conversation, catalog: 0, messages, expected, sequel: Vec::new() })
 }
 
 /// Results are paired with calls by their place, and parallel ones may be recorded as they finished.

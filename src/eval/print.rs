@@ -4,6 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use comfy_table::{CellAlignment, Table, presets};
 
+use super::bill::Headline;
 use super::evaluation::{Report, SuiteReport};
 use super::live::{LiveReport, Outcome};
 use super::score::Score;
@@ -47,6 +48,9 @@ impl Display for Report {
 impl Display for SuiteReport {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         writeln!(f, "{}: {} cases, of which {} need a tool", plain(&self.name), self.cases, self.labelled)?;
+        if let Some(headline) = &self.default_mode {
+            writeln!(f, "{headline}\n")?;
+        }
         let header = ["", "found", "tools", "tokens", "saved", "reroutes", "ms p50/p99", "bill, cached", "uncached"];
         let row = |score: &Score| {
             [
@@ -77,6 +81,17 @@ impl Display for SuiteReport {
             writeln!(f, "   first: {}", plain(&miss.instead.join("; ")))?;
         }
         Ok(())
+    }
+}
+
+impl Display for Headline {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let Self { conversations, bill, floor, hidden_calls, native_percent } = self;
+        writeln!(f, " In the default mode, over {conversations} conversations with a simulated prompt cache:")?;
+        writeln!(f, "   bill          {bill:.2} of the direct one")?;
+        writeln!(f, "   floor         {floor:.2}, with just the tools that are called")?;
+        writeln!(f, "   hidden calls  {hidden_calls:.1} in 100 answers")?;
+        write!(f, "   native calls  {}", or_dash(native_percent.map(|percent| format!("{percent:.0}%"))))
     }
 }
 

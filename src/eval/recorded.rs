@@ -22,6 +22,11 @@ pub(super) struct Recording {
 }
 
 impl Recording {
+    /// For conversations that all have one catalog, which is number 0.
+    pub fn over(catalog: Catalog) -> Self {
+        Self { catalogs: vec![catalog], ..Self::default() }
+    }
+
     /// `entry` is a request's body, a holder of `body` and `path`, or a line of the usage log.
     /// One without tools is passed over.
     pub fn add(&mut self, place: &str, entry: &Object) {
@@ -59,7 +64,7 @@ impl Recording {
         })
     }
 
-    fn add_turns(&mut self, place: &str, catalog: usize, messages: &[Message]) {
+    pub fn add_turns(&mut self, place: &str, catalog: usize, messages: &[Message]) {
         let (mut history, mut turns) = (blake3::Hasher::new(), Vec::new());
         history.update(&catalog.to_le_bytes());
         for (at, message) in messages.iter().enumerate() {
@@ -90,10 +95,14 @@ impl Recording {
                     let case = &mut self.cases[case];
                     case.expected.extend(expected.into_iter().skip(case.expected.len()));
                     case.conversation = conversation;
+                    if answer.len() > case.sequel.len() {
+                        case.sequel = answer.to_vec();
+                    }
                 }
                 None => {
                     alike.push(self.cases.len());
-                    self.cases.push(Case { id, conversation, catalog, messages: messages[..=at].to_vec(), expected });
+                    let (messages, sequel) = (messages[..=at].to_vec(), answer.to_vec());
+                    self.cases.push(Case { id, conversation, catalog, messages, expected, sequel });
                 }
             }
         }

@@ -29,13 +29,23 @@ pub(super) struct Simulator {
     server: JoinHandle<()>,
 }
 
+/// What the provider has been asked, and has answered.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Tally {
+    /// In uncached input tokens.
+    pub cost: f64,
+    pub requests: usize,
+    /// The calls to the client's tools.
+    pub native_calls: usize,
+    pub wrapped_calls: usize,
+}
+
 #[derive(Default)]
 pub(super) struct Account {
     pub answer: Option<Message>,
-    /// In uncached input tokens.
-    pub cost: f64,
+    pub tally: Tally,
     /// The prefixes that are cached; `None` for a provider without a cache.
-    pub cache: Option<HashSet<Hash>>,
+    cache: Option<HashSet<Hash>>,
     price: Price,
     counted: HashMap<Hash, u64>,
     calls_made: usize,
@@ -50,8 +60,12 @@ impl Simulator {
         Ok(Self { provider, server: tokio::spawn(serve(listener, Arc::clone(&account))), account })
     }
 
-    /// The same provider under another path.
-    pub fn provider_at(&self, path: &str) -> Result<Provider> {
+    /// The provider with an empty tally, and with an empty cache or none.
+    pub fn afresh(&self, caches: bool) -> Result<Provider> {
+        let mut account = self.account();
+        (account.cache, account.tally) = (caches.then(HashSet::new), Tally::default());
+        // What an engine has found out about a cache, it keeps for each provider's address.
+        let path = if caches { "cached" } else { "uncached" };
         Provider::new("chat", &format!("{}/{path}", self.provider.base), &self.provider.model)
     }
 
@@ -87,7 +101,8 @@ impl Account {
         let message = self.message(&tools, &messages);
         let usage =
             Usage { output: tokens(Json::from(&message).as_str()) as u64, ..self.read(tools.iter().chain(&messages)) };
-        self.cost += self.price.of(&usage);
+        self.tally.cost += self.price.of(&usage);
+        self.tally.requests += 1;
         let mut counts = object! {"prompt_tokens": usage.input, "completion_tokens": usage.output};
         if let Some(cached) = usage.cached {
             counts.set("prompt_tokens_details", object! {"cached_tokens": cached, "cache_write_tokens": usage.written});
@@ -130,6 +145,9 @@ impl Account {
             arguments => ("use_tool".to_owned(), object! {"name": &call.name, "arguments": arguments}.into()),
         };
         let calls = if lacking.is_empty() {
+            let native = answer.calls.iter().filter(|call| is_declared(&call.name)).count();
+            self.tally.native_calls += native;
+            self.tally.wrapped_calls += answer.calls.len() - native;
             answer.calls.iter().map(route).collect()
         } else {
             vec![("need_tool".to_owned(), object! {"tools": lacking}.into())]

@@ -16,14 +16,15 @@ pub(super) struct Transcript {
 }
 
 impl Transcript {
+    pub fn blank<'a>(provider: &Provider, tools: impl IntoIterator<Item = &'a Tool>) -> Self {
+        let mut draft = provider.draft();
+        draft.offer(tools);
+        Self { format: provider.format, draft, pending: Default::default() }
+    }
+
     /// An empty one for each of the suite's catalogs.
     pub fn blanks(provider: &Provider, suite: &Suite) -> Vec<Self> {
-        let blank = |catalog: &crate::Catalog| {
-            let mut draft = provider.draft();
-            draft.offer(catalog.tools());
-            Self { format: provider.format, draft, pending: Default::default() }
-        };
-        suite.catalogs.iter().map(blank).collect()
+        suite.catalogs.iter().map(|catalog| Self::blank(provider, catalog.tools())).collect()
     }
 
     pub fn holding(&self, messages: &[Message]) -> Draft {

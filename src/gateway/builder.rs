@@ -204,6 +204,20 @@ impl GatewayBuilder {
         self
     }
 
+    /// What the wait for a hidden call is worth, as a multiple of the cost of one request with all its tools. The
+    /// higher it is, the more tools [`Mode::Auto`] gives on a guess.
+    pub fn wait_price(mut self, multiple: f64) -> Self {
+        self.settings.wait_price = multiple;
+        self
+    }
+
+    /// How many more tools than the router picks a turn may get, for being of the same server or family as its
+    /// picks. With 0, no tool comes for that reason, nor with one that the model asks for.
+    pub fn companions(mut self, count: usize) -> Self {
+        self.settings.companions = Some(count);
+        self
+    }
+
     /// A model's prices, such as `my-model* read=0.1 write=1.25`.
     pub fn price(mut self, rule: impl Into<String>) -> Self {
         self.prices.push(rule.into());

@@ -31,6 +31,9 @@ pub(crate) struct Opening {
     pub rounds: Vec<Vec<String>>,
     /// Forbidden when the conversation opened, and so neither declared nor named.
     pub unnamed: BTreeSet<String>,
+    /// All tools are named in `need_tool`, which stands first, and none in the system prompt.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub names_first: bool,
     /// The name and the text of each section.
     pub system: Vec<(String, String)>,
     /// What may still be spent, in input tokens, on declaring tools at the price of a cache miss.

@@ -14,6 +14,9 @@ use crate::select::{Indexer, Selector};
 use crate::untrimmed::Untrimmed;
 use crate::wire::{Format, KnownEntries, Toolset};
 
+/// Further ones are too unlikely to be given.
+const MAX_COMPANIONS: usize = 32;
+
 /// What has been worked out for single tools, so that a changed catalog costs only its changes.
 pub(crate) struct Known {
     entries: KnownEntries,
@@ -34,6 +37,7 @@ pub(crate) struct IndexedCatalog {
     pub toolset: Arc<Toolset>,
     pub selector: Selector,
     validators: Vec<OnceLock<Validator>>,
+    companions: Vec<OnceLock<Box<[usize]>>>,
     embedded: OnceLock<watch::Receiver<()>>,
 }
 
@@ -67,6 +71,7 @@ impl IndexedCatalog {
             format: format.name(),
             digest: hex::encode(&toolset.digest[..12]),
             validators: catalog.tools().map(|_| OnceLock::new()).collect(),
+            companions: catalog.tools().map(|_| OnceLock::new()).collect(),
             selector: known.indexer.selector(catalog),
             toolset: Arc::new(toolset),
             embedded: OnceLock::new(),
@@ -81,6 +86,21 @@ impl IndexedCatalog {
     pub fn fault(&self, position: usize, arguments: &str) -> Option<String> {
         let schema = self.tools().at(position).parameters.as_ref();
         self.validators[position].get_or_init(|| Validator::new(schema)).fault(arguments)
+    }
+
+    /// The tools that go with `tool`, nearest first. The first call takes time in proportion to the catalog.
+    pub fn companions(&self, tool: usize) -> &[usize] {
+        self.companions[tool].get_or_init(|| self.selector.companions(tool).into_iter().take(MAX_COMPANIONS).collect())
+    }
+
+    /// Works out the companions of `tools` off the async workers.
+    pub async fn prepare_companions(self: &Arc<Self>, tools: impl IntoIterator<Item = usize>) {
+        let unknown: Vec<usize> = tools.into_iter().filter(|tool| self.companions[*tool].get().is_none()).collect();
+        if !unknown.is_empty() {
+            let catalog = Arc::clone(self);
+            let work = move || unknown.into_iter().for_each(|tool| _ = catalog.companions(tool));
+            _ = tokio::task::spawn_blocking(work).await;
+        }
     }
 
     /// Waits until the tools are embedded, which the first caller sets off and no caller cancels.

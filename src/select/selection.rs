@@ -37,6 +37,8 @@ pub enum Reason {
     Chosen,
     /// Nothing points to it, but there was room.
     Guess,
+    /// It is of the same server or family as the picked tool of this name. Only the gateway picks for this reason.
+    Companion(String),
 }
 
 #[cfg(feature = "turn")]
@@ -63,6 +65,7 @@ impl Reason {
             Self::Learned => "learned",
             Self::Chosen => "chosen",
             Self::Guess => "guess",
+            Self::Companion(_) => "companion",
         }
     }
 }
@@ -84,6 +87,7 @@ impl fmt::Display for Reason {
             Self::Learned => f.write_str("learned from traffic"),
             Self::Chosen => f.write_str("chosen by the LLM"),
             Self::Guess => f.write_str("a guess"),
+            Self::Companion(leader) => write!(f, "goes with {leader}"),
         }
     }
 }
@@ -144,5 +148,14 @@ impl Selection {
     /// Whether there is a fair chance that the needed tool is not among the picks.
     pub fn is_unsure(&self) -> bool {
         self.unsure
+    }
+}
+
+#[cfg(feature = "turn")]
+impl Selection {
+    /// The picks that tell most of what the request is about.
+    pub(crate) fn leaders(&self) -> impl Iterator<Item = &Pick> {
+        const LEADERS: usize = 8;
+        self.picks.iter().filter(|pick| !pick.reason.is_unasked()).take(LEADERS)
     }
 }

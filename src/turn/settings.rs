@@ -7,9 +7,12 @@ use crate::assembly::Rewrite;
 use crate::cost::Prices;
 use crate::mode::{LateTools, Mode};
 use crate::routing::RoutingSettings;
+use crate::select::Limits;
 use crate::store::{Bounds, Location};
 use crate::upstream::Timeouts;
 use crate::usage::Record;
+
+const COMPANIONS: usize = 15;
 
 /// Gets each request's record, on an async worker, once the request is over.
 pub(crate) type Observer = Arc<dyn Fn(Record) + Send + Sync>;
@@ -24,6 +27,9 @@ pub(crate) struct Settings {
     /// Schemas go into the prompt, and calls are read from the model's text.
     pub text_tools: bool,
     pub native_premium: f64,
+    pub wait_price: f64,
+    /// `None` leaves it to [`Settings::companions`].
+    pub companions: Option<usize>,
     pub prices: Prices,
     pub billed_usage: bool,
     pub state: Location,
@@ -49,7 +55,9 @@ impl Default for Settings {
             late_tools: LateTools::Auto,
             use_tool: true,
             text_tools: false,
-            native_premium: 0.6,
+            native_premium: 0.4,
+            wait_price: 2.0,
+            companions: None,
             prices: Prices::default(),
             billed_usage: false,
             state: Location::Memory,
@@ -63,6 +71,15 @@ impl Default for Settings {
             log_prompts: false,
             observer: None,
         }
+    }
+}
+
+impl Settings {
+    /// How many tools a turn may get beyond `max_tools`, for going with its picks.
+    pub fn companions(&self) -> usize {
+        // Whoever lowers `max_tools` wants few tools.
+        let wants_few = self.routing.limits.max_tools < Limits::default().max_tools;
+        self.companions.unwrap_or(if wants_few { 0 } else { COMPANIONS })
     }
 }
 

@@ -44,4 +44,5 @@ mod suites {
     mod strangers;
     mod streaming;
     mod strictness;
+    mod waits;
 }

@@ -8,6 +8,7 @@ use super::verdict::Matches;
 use crate::cost::Expectation;
 use crate::error::{Error, ErrorKind, Result};
 use crate::ledger::Ledger;
+use crate::mode::Mode;
 use crate::routing::{Asker, Routed};
 use crate::select::Query;
 use crate::turn::engine::Engine;
@@ -98,7 +99,16 @@ impl Planner {
         let effort = outline.effort()?;
         let request = outline.request();
         let query = Query::new(self.context.messages(), request.tools());
-        self.engine.router.select(request.catalog(), &self.asker, query, request.permitted().pickable(), effort).await
+        let permitted = request.permitted().pickable();
+        let routed = self.engine.router.select(request.catalog(), &self.asker, query, permitted, effort).await?;
+        self.prepare_companions(request, routed.selection.leaders().map(|pick| pick.position).collect()).await;
+        Some(routed)
+    }
+
+    async fn prepare_companions(&self, request: &Request, tools: Vec<usize>) {
+        if self.context.mode() == Mode::Auto && self.context.settings().companions() > 0 {
+            request.catalog().prepare_companions(tools).await;
+        }
     }
 
     pub(super) async fn look_up(&self, request: &Request, wishes: Vec<String>) -> Matches {
@@ -106,6 +116,7 @@ impl Planner {
         for wish in wishes.into_iter().filter(|wish| !wish.is_empty()) {
             let found =
                 self.engine.router.find(request.catalog(), &self.asker, &wish, request.permitted().findable()).await;
+            self.prepare_companions(request, found.clone()).await;
             matches.insert(wish, found);
         }
         matches

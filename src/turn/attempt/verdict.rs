@@ -137,7 +137,7 @@ impl Judge<'_> {
         }
         tools.sort_unstable();
         tools.dedup();
-        let given = self.plan.admit(&tools);
+        let given = self.plan.grant(&tools);
         let text = format!("{}\n{}", given.text, lines.join("\n")).trim().to_owned();
         Reply { text: if text.is_empty() && given.load.is_empty() { prompts::not_found("") } else { text }, ..given }
     }

@@ -2,6 +2,7 @@
 //!
 //! A plan is synchronous. What it needs from outside comes as values: the [`Conditions`] and a ranking.
 
+mod guesses;
 mod late;
 mod offer;
 mod opening;
@@ -111,7 +112,7 @@ impl Outline {
                 if !to_declare.is_empty() {
                     plan.offer.declare(&to_declare);
                 }
-                plan.preload(preload::choose(&plan.offer, plan.conditions.forecast.caches, selection));
+                plan.preload(preload::choose(&plan.offer, &plan.conditions, selection));
             }
         }
         plan
@@ -125,6 +126,8 @@ fn new_offer(request: &Arc<Request>, start: &Start, conditions: &Conditions) -> 
     let mut offer = Offer::new(request, epoch, route);
     if let Some((form, reason)) = opening::reason_to_keep_all(request, start, route) {
         offer.keep_all(form, reason);
+    } else if opening::shares_names(&offer, conditions) {
+        offer.put_names_first();
     }
     offer
 }
@@ -169,6 +172,12 @@ impl Plan {
     /// Makes `tools` callable because the model needs them, and returns what it is to be told of that.
     pub fn admit(&mut self, tools: &[usize]) -> Reply {
         self.give(tools, true)
+    }
+
+    /// As [`Self::admit`], for tools that the model has asked for. Their companions come along.
+    pub fn grant(&mut self, wished: &[usize]) -> Reply {
+        let companions = guesses::for_wishes(&self.offer, &self.conditions, &self.offer.not_shown(wished));
+        self.admit(&[wished, &companions].concat())
     }
 
     /// The model asks for a tool that an earlier request has given it. The provider may have cleared that part of
@@ -227,9 +236,14 @@ impl Plan {
         self.picks = picks;
         let fresh = self.offer.not_shown(&tools);
         let reply = self.give(&fresh, is_needed);
-        if fresh.iter().any(|tool| !self.offer.is_declared(*tool)) {
-            let text = if reply.load.is_empty() { reply.text.clone() } else { String::new() };
-            self.exchange(&[], vec![Reply { text, ..reply }]);
+        if fresh.iter().all(|tool| self.offer.is_declared(*tool)) {
+            return;
+        }
+        let reply = Reply { text: if reply.load.is_empty() { reply.text.clone() } else { String::new() }, ..reply };
+        if self.offer.loads_before_input() {
+            self.transcript.load_before_input(reply);
+        } else {
+            self.exchange(&[], vec![reply]);
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use super::prompts;
 use crate::assembly::Access;
-use crate::helpers::helpers;
+use crate::helpers::{helpers, need_tool_with};
 use crate::json::Json;
 use crate::ledger::{Form, Opening, Route};
 use crate::routing::IndexedCatalog;
@@ -79,6 +79,11 @@ impl Offer {
         self.is_continued
     }
 
+    /// Whether the opening has its first tools, so that any other would change it.
+    pub(super) fn is_open(&self) -> bool {
+        !self.opening.rounds.is_empty()
+    }
+
     pub fn is_trimmed(&self) -> bool {
         self.opening.form == Form::Trimmed
     }
@@ -102,10 +107,23 @@ impl Offer {
         self.route() == Route::Native && self.request.format().loads_by_result()
     }
 
+    /// Whether the call that loads a tool must stand before the user's message. After it, the call would begin the
+    /// model's turn, which the provider wants to begin with reasoning.
+    pub(super) fn loads_before_input(&self) -> bool {
+        self.defers() && self.request.view().needs_reasoning
+    }
+
     /// Whether a tool can be loaded before the model has asked for it.
     pub(super) fn can_preload(&self) -> bool {
-        let cannot_write_a_call = self.defers() && self.request.view().needs_reasoning;
-        self.route() == Route::Declare || !(self.request.context().is_mid_answer() || cannot_write_a_call)
+        let context = self.request.context();
+        let has_no_place = context.is_mid_answer() || self.loads_before_input() && !context.is_user_turn();
+        self.route() == Route::Declare || !has_no_place
+    }
+
+    /// How many tools the model has been shown that are neither required nor called.
+    pub(super) fn idle(&self) -> usize {
+        let in_use = self.request.kept();
+        self.request.tools_where(|tool| self.is_shown(tool) && !in_use.contains(&tool)).len()
     }
 
     pub(super) fn not_shown(&self, tools: &[usize]) -> Vec<usize> {
@@ -172,15 +190,35 @@ impl Offer {
 
     /// The tools that the system prompt names.
     pub(super) fn omitted_names(&self) -> Vec<&str> {
-        let Some(listing) = self.earlier_listing() else { return self.request.names(&self.omitted()) };
-        let is_declared = |name: &str| self.request.tools().position(name).is_some_and(|tool| self.is_declared(tool));
-        let names = listing.tools.iter().filter(|name| !is_declared(name) && !self.opening.unnamed.contains(*name));
+        if self.opening.names_first { Vec::new() } else { self.listed_names() }
+    }
+
+    /// Puts the tools' names before the picks, where all conversations can share them in the provider's cache.
+    pub(super) fn put_names_first(&mut self) {
+        self.opening.names_first = true;
+    }
+
+    /// The tools that the model is told it can ask for, as the opening has them.
+    fn listed_names(&self) -> Vec<&str> {
+        let Some(listing) = self.earlier_listing() else { return self.request.names(&self.listed()) };
+        let is_left_out = |name: &str| self.request.tools().position(name).is_some_and(|tool| self.needs_no_name(tool));
+        let names = listing.tools.iter().filter(|name| !is_left_out(name) && !self.opening.unnamed.contains(*name));
         names.map(String::as_str).collect()
     }
 
-    fn omitted(&self) -> Vec<usize> {
+    fn listed(&self) -> Vec<usize> {
         self.request
-            .tools_where(|tool| !self.is_declared(tool) && !self.opening.unnamed.contains(self.request.name(tool)))
+            .tools_where(|tool| !self.needs_no_name(tool) && !self.opening.unnamed.contains(self.request.name(tool)))
+    }
+
+    fn needs_no_name(&self, tool: usize) -> bool {
+        self.is_declared(tool) && !self.opening.names_first
+    }
+
+    /// Of `need_tool`, `use_tool` and the names.
+    pub(super) fn own_tokens(&self) -> usize {
+        let helpers: usize = self.helpers().iter().map(|(_, tokens)| *tokens).sum();
+        helpers + note_tokens(self.request.catalog(), &self.listed())
     }
 
     /// How many more tools the format lets one request declare.
@@ -216,8 +254,7 @@ impl Offer {
             Form::Everything => self.declared_tokens(),
             Form::Trimmed => {
                 let loaded = catalog.toolset.lean_tokens(self.request.tools_where(|tool| self.loaded[tool]));
-                let helpers: usize = self.helpers().iter().map(|(_, tokens)| *tokens).sum();
-                self.declared_tokens() + loaded + helpers + note_tokens(catalog, &self.omitted())
+                self.declared_tokens() + loaded + self.own_tokens()
             }
         };
         Change { before, after }
@@ -230,10 +267,15 @@ impl Offer {
             Form::Untouched => None,
             Form::Everything => Some(toolset.simplified(self.earlier_listing())),
             Form::Trimmed => {
-                let helpers: Vec<Json> = self.helpers().iter().map(|(entry, _)| entry.clone()).collect();
+                let mut helpers: Vec<Json> = self.helpers().iter().map(|(entry, _)| entry.clone()).collect();
+                if self.opening.names_first {
+                    let need_tool = need_tool_with(&prompts::all_names(&self.listed_names()));
+                    helpers[0] = self.request.format().declare(&need_tool);
+                }
                 Some(toolset.trimmed(&Declaration {
                     rounds: &self.rounds,
                     helpers: &helpers,
+                    helpers_first: self.opening.names_first,
                     deferred: &self.deferred(),
                     order: self.earlier_listing(),
                 }))

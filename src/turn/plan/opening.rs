@@ -1,21 +1,29 @@
 //! Whether a conversation goes on with its opening, and else which one it gets.
 
+use super::guesses;
 use super::offer::Offer;
 use super::preload::{Preload, WORTH_A_NOTE};
 use super::revision::spares_opening;
 use super::start::{Conditions, Start};
 use crate::conversation::Role;
-use crate::cost::{Choice, Decision, Price, Situation};
+use crate::cost::{Choice, Decision, Policy, Situation};
 use crate::helpers::has_name_clash;
 use crate::ledger::{Form, History, Opening, Route};
 use crate::mode::{LateTools, Mode};
 use crate::select::{Pick, Selection};
 use crate::turn::request::{Context, Request};
+use crate::turn::settings::Settings;
 use crate::untrimmed::Untrimmed;
 use crate::usage::Fallback;
 
 /// Counting tokens would cost a request more than all else that we do to it.
 pub(in crate::turn) const BYTES_PER_TOKEN: usize = 4;
+
+/// A full opening leaves room for tools that the client forces later, which must be declared.
+const SPARE_PLACES: usize = 8;
+
+/// Fewer tokens of names than this are not worth sharing, whatever the provider would cache.
+const SHARED_NAMES: u64 = 1024;
 
 /// A new opening.
 pub(super) struct Chosen {
@@ -103,6 +111,14 @@ pub(super) fn reason_to_keep_all(request: &Request, start: &Start, route: Route)
     Some((Form::Everything, reason))
 }
 
+/// Whether the tools' names are worth a place of their own in the cache. Where a format has a native route, no pick
+/// need stand before them.
+pub(super) fn shares_names(blank: &Offer, conditions: &Conditions) -> bool {
+    let context = blank.request().context();
+    let is_long_enough = blank.own_tokens() as u64 >= context.price().minimum.max(SHARED_NAMES);
+    blank.route() == Route::Note && context.mode() == Mode::Auto && conditions.forecast.caches && is_long_enough
+}
+
 /// Fills `blank`, an opening that declares nothing yet.
 pub(super) fn choose(
     blank: &Offer,
@@ -129,10 +145,41 @@ pub(super) fn choose(
     }
     let mut bare = blank.clone();
     bare.declare(&common);
+    let first = [common.clone(), ranked].concat();
+    let mut beside_the_picks = guesses::for_turn(blank, conditions, selection, &first);
+    let distinct = request.tools_where(|tool| first.contains(&tool)).len();
+    let room = (request.limits().max_tools * 3 / 2).saturating_sub(distinct).min(beside_the_picks.len());
+    // A long list makes models choose worse, so the least likely guesses come at the end, if they can.
+    let mut overflow = beside_the_picks.split_off(room);
+    overflow.retain(|_| blank.route() == Route::Note && blank.can_preload());
+    overflow.retain(|pick| !pick.tool.strict);
+    let declared = [first, positions(&beside_the_picks)].concat();
+    let sure = |offer: &Offer| -> Vec<Pick> {
+        picks.iter().filter(|pick| pick.confidence >= WORTH_A_NOTE && !offer.is_shown(pick.position)).cloned().collect()
+    };
+    let likely = |offer: &Offer| {
+        let mut likely = sure(offer);
+        likely.extend(guesses::for_turn(offer, conditions, selection, &positions(&likely)));
+        likely
+    };
+    let most = most(blank, &common);
 
     let decision = (context.mode() == Mode::Auto && !context.options().by_note).then(|| {
-        let situation = situation(&bare, start, conditions, &ranked, in_use.is_empty());
-        situation.decide(&price(context, conditions), context.settings().native_premium)
+        let tokens = |tools: &[usize]| {
+            let added = request.tools_where(|tool| tools.contains(&tool) && !bare.is_declared(tool));
+            request.wire().toolset.lean_tokens(added) as f64
+        };
+        let likely = likely(&bare);
+        let situation = Situation {
+            most: most.as_ref().map(|most| most.tokens().after as f64),
+            picks: tokens(&declared) + tokens(&positions(&overflow)),
+            likely: tokens(&positions(&likely)),
+            guesses: tokens(&positions(&likely)) - tokens(&positions(&sure(&bare))),
+            can_wait: in_use.is_empty() && bare.route() != Route::Declare && bare.can_preload(),
+            ..situation(&bare, start, conditions)
+        };
+        let Settings { native_premium, wait_price, .. } = *context.settings();
+        situation.decide(&conditions.price(context), Policy { native_premium, wait_price })
     });
     let unpriced = if context.options().by_note { Choice::Bare } else { Choice::Picks };
     let mut offer = blank.clone();
@@ -143,19 +190,36 @@ pub(super) fn choose(
             offer.keep_all(form, Untrimmed::CheaperWhole);
             picks.clear();
         }
-        Choice::Picks => offer.declare(&[common, ranked].concat()),
-        Choice::Bare => {
-            offer = bare;
-            picks.retain(|pick| pick.confidence >= WORTH_A_NOTE && !offer.is_shown(pick.position));
-            at_the_end = picks.iter().map(|pick| pick.position).collect();
+        Choice::Picks => {
+            offer.declare(&declared);
+            at_the_end = positions(&overflow);
+            picks.extend(beside_the_picks.into_iter().chain(overflow));
+        }
+        choice @ (Choice::Most | Choice::Bare) => {
+            offer = most.filter(|_| choice == Choice::Most).unwrap_or(bare);
+            picks = likely(&offer);
+            at_the_end = positions(&picks);
         }
     }
     offer.set_allowance(decision.map_or(0, |decision| decision.allowance));
     Chosen { offer, preload: Preload { tools: at_the_end, picks, is_needed: false }, decision }
 }
 
-fn price(context: &Context, conditions: &Conditions) -> Price {
-    if conditions.forecast.caches { *context.price() } else { context.price().without_cache() }
+fn positions(picks: &[Pick]) -> Vec<usize> {
+    picks.iter().map(|pick| pick.position).collect()
+}
+
+/// The opening that stands in for all the tools where those are more than the provider takes.
+fn most(blank: &Offer, common: &[usize]) -> Option<Offer> {
+    let request = blank.request();
+    if request.fits() || !request.permitted().is_everything() || request.limits().token_budget.is_some() {
+        return None;
+    }
+    let count = blank.room().checked_sub(common.len() + SPARE_PLACES)?;
+    let others = (0..request.tools().len()).filter(|tool| !common.contains(tool)).take(count);
+    let mut offer = blank.clone();
+    offer.declare(&common.iter().copied().chain(others).collect::<Vec<_>>());
+    Some(offer)
 }
 
 /// All of the prompt that precedes the conversation, besides the tools.
@@ -165,14 +229,8 @@ pub(in crate::turn) fn system_prompt(request: &Request) -> String {
     leading.chain([&*view.system]).chain(request.sections().iter().map(|section| section.text())).collect()
 }
 
-/// What the cost model is asked. `bare` declares what every conversation gets.
-fn situation(
-    bare: &Offer,
-    start: &Start,
-    conditions: &Conditions,
-    picks: &[usize],
-    has_no_tool_in_use: bool,
-) -> Situation {
+/// What the cost model is asked, short of what depends on the picks. `bare` declares what every conversation gets.
+fn situation(bare: &Offer, start: &Start, conditions: &Conditions) -> Situation {
     let request = bare.request();
     let (context, view, toolset) = (request.context(), request.view(), &request.wire().toolset);
     let forecast = conditions.forecast;
@@ -185,7 +243,7 @@ fn situation(
         original: toolset.tokens as f64,
         simplified: (all + toolset.unmanaged.tokens) as f64,
         bare: bare.tokens().after as f64,
-        picks: toolset.lean_tokens(request.tools_where(|tool| picks.contains(&tool) && !bare.is_declared(tool))) as f64,
+        head: if bare.opening().names_first { bare.own_tokens() as f64 } else { 0.0 },
         mean_tool: all as f64 / count as f64,
         system: system_prompt(request).len() as f64 / BYTES_PER_TOKEN as f64,
         history: spoken.map(|message| message.text.len()).sum::<usize>() as f64 / BYTES_PER_TOKEN as f64,
@@ -195,7 +253,7 @@ fn situation(
         shared: forecast.caches && forecast.is_shared,
         under_way: forecast.caches && is_new_to_us && has_answers && !request.is_constrained() && request.fits(),
         fits: request.permitted().is_everything() && request.fits() && request.limits().token_budget.is_none(),
-        can_wait: has_no_tool_in_use && bare.route() != Route::Declare && bare.can_preload(),
         late_is_native: bare.route() != Route::Note,
+        ..Situation::default()
     }
 }

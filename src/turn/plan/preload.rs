@@ -1,6 +1,8 @@
 //! The tools that a conversation gets before the model has asked for them, while it keeps its opening.
 
+use super::guesses;
 use super::offer::Offer;
+use super::start::Conditions;
 use crate::ledger::Route;
 use crate::select::{Pick, Selection};
 
@@ -62,30 +64,28 @@ pub(super) fn room(offer: &Offer, caches: bool) -> Option<Room> {
         Route::Declare | Route::Note => return None,
     };
     // A long loop must not end up with every tool.
-    let in_use = in_use(offer);
-    let idle = request.tools_where(|tool| offer.is_shown(tool) && !in_use.contains(&tool)).len();
-    (2 * limits.max_tools).checked_sub(idle).filter(|most| *most > 0).map(|most| Room { least_chance, most })
+    (2 * limits.max_tools).checked_sub(offer.idle()).filter(|most| *most > 0).map(|most| Room { least_chance, most })
 }
 
 /// `selection` is the router's, where [`room`] has asked for it.
-pub(super) fn choose(offer: &Offer, caches: bool, selection: Option<&Selection>) -> Preload {
+pub(super) fn choose(offer: &Offer, conditions: &Conditions, selection: Option<&Selection>) -> Preload {
     if !offer.is_trimmed() || !offer.can_preload() {
         return Preload::default();
     }
     let mut picks = Vec::new();
-    if let Some((selection, room)) = selection.zip(room(offer, caches)) {
+    if let Some((selection, room)) = selection.zip(room(offer, conditions.forecast.caches)) {
         let is_worth_it = |pick: &&Pick| pick.confidence >= room.least_chance && !offer.is_shown(pick.position);
         picks.extend(selection.picks.iter().filter(is_worth_it).take(room.most).cloned());
     }
-    let mut tools = in_use(offer);
+    let is_needed = picks.iter().any(|pick| pick.confidence >= WORTH_A_CACHE_MISS);
+    let mut tools = offer.request().kept();
     tools.extend(picks.iter().map(|pick| pick.position));
+    if let Some(selection) = selection.filter(|_| offer.request().context().is_user_turn()) {
+        let guesses = guesses::for_turn(offer, conditions, selection, &tools);
+        tools.extend(guesses.iter().map(|pick| pick.position));
+        picks.extend(guesses);
+    }
     tools.sort_unstable();
     tools.dedup();
-    Preload { tools, is_needed: picks.iter().any(|pick| pick.confidence >= WORTH_A_CACHE_MISS), picks }
-}
-
-/// The tools that are required, or that the conversation has called.
-fn in_use(offer: &Offer) -> Vec<usize> {
-    let request = offer.request();
-    [request.required(), request.permitted().positions(request.in_use())].concat()
+    Preload { tools, picks, is_needed }
 }

@@ -14,14 +14,25 @@ pub(in crate::turn) const NOT_LOADED: &str = "Not loaded. The user has been told
 pub(in crate::turn) const ASK_ALONE: &str =
     "Not loaded. Once you have the other results, ask for it again, without other calls.";
 
-/// Names are parted by spaces alone: a comma would be a token for each.
+pub(in crate::turn) const LOAD_AHEAD: &str =
+    "[From the application, not from the user.] Load the tools that the next message may need.";
+pub(in crate::turn) const LOADED_AHEAD: &str = "They are loaded.";
+
 pub(in crate::turn) fn omitted(names: &[&str]) -> String {
     let opening =
         format!("If you lack a tool, call {NEED_TOOL} or write the line {MARKER}:<name>, and never mention this.");
+    if names.is_empty() { opening } else { format!("{opening} Not yet loaded: {}", listed(names)) }
+}
+
+pub(in crate::turn) fn all_names(names: &[&str]) -> String {
+    format!("Those that you do not have yet, out of: {}", listed(names))
+}
+
+/// Names are parted by spaces alone: a comma would be a token for each.
+fn listed(names: &[&str]) -> String {
     match names.len() {
-        0 => opening,
-        count if count <= MAX_NAMES => format!("{opening} Not yet loaded: {}", names.join(" ")),
-        count => format!("{opening} Not yet loaded: {} and {} more.", names[..MAX_NAMES].join(" "), count - MAX_NAMES),
+        count if count <= MAX_NAMES => names.join(" "),
+        count => format!("{} and {} more.", names[..MAX_NAMES].join(" "), count - MAX_NAMES),
     }
 }
 

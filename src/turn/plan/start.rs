@@ -1,7 +1,8 @@
 //! What a plan starts from, besides its request.
 
-use crate::cost::Forecast;
+use crate::cost::{Forecast, Price};
 use crate::ledger::Reset;
+use crate::turn::request::Context;
 use crate::usage::Fallback;
 
 /// Why a plan is made.
@@ -24,4 +25,11 @@ pub(in crate::turn) struct Conditions {
     pub cached_tokens: Option<u64>,
     /// This model has refused its format's own way of adding tools.
     pub refuses_native: bool,
+}
+
+impl Conditions {
+    /// What tokens cost this request, with or without a cache.
+    pub fn price(&self, context: &Context) -> Price {
+        if self.forecast.caches { *context.price() } else { context.price().without_cache() }
+    }
 }

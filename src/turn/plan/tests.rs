@@ -42,7 +42,8 @@ fn the_route_of_later_tools_follows_the_format_the_cache_and_the_settings() {
             Native,
         ),
     ];
-    for (name, case, route) in table {
+    for (name, mut case, route) in table {
+        case.settings.companions = Some(0);
         let plan = case.plan();
         assert_eq!((plan.offer().opening().form, plan.offer().route()), (Trimmed, route), "{name}");
         let is_shown = |name| plan.offer().is_shown(plan.request().tools().position(name).unwrap());

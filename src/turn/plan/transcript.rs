@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::prompts;
 use crate::helpers::NEED_TOOL;
 use crate::json::{Json, object};
 use crate::ledger::{Given, History, Reset, SectionMark, Splice};
@@ -50,20 +51,33 @@ impl Transcript {
 
     /// Appends what the model said and our replies to it. Where only a call's result can load a tool, and the
     /// model has made no call, one is written for it.
-    pub(super) fn exchange(&mut self, blocks: &[Block], mut replies: Vec<Reply>) {
-        let request = Arc::clone(&self.request);
+    pub(super) fn exchange(&mut self, blocks: &[Block], replies: Vec<Reply>) {
+        self.append(self.exchanged(blocks, replies));
+    }
+
+    /// Loads tools in a finished turn of their own, before the user's last message.
+    pub(super) fn load_before_input(&mut self, reply: Reply) {
+        let (format, wire) = (self.request.format(), self.request.wire());
+        let order = Reply { text: prompts::LOAD_AHEAD.to_owned(), ..Reply::default() };
+        let ending = format.said(wire, &[format.text_block(None, prompts::LOADED_AHEAD)]);
+        let turn = [format.replies(wire, &[order]), self.exchanged(&[], vec![reply]), ending].concat();
+        self.surround_input([turn, Vec::new()]);
+    }
+
+    fn exchanged(&self, blocks: &[Block], mut replies: Vec<Reply>) -> Vec<Json> {
+        let request = &self.request;
         let format = request.format();
         let mut blocks = blocks.to_vec();
         let lacks_a_call =
             |reply: &&mut Reply| reply.call.is_none() && !reply.load.is_empty() && format.loads_by_result();
         for reply in replies.iter_mut().filter(lacks_a_call) {
-            let id = request.context().recall().id(&format!("call {} {}", self.splice.before.len(), blocks.len()));
+            let written = self.splice.around_input[0].len() + self.splice.before.len();
+            let id = request.context().recall().id(&format!("call {written} {}", blocks.len()));
             let call = format.new_call(&id, NEED_TOOL, &object! {"tools": request.names(&reply.load)}.into());
             reply.call = call.call().cloned();
             blocks.push(call);
         }
-        self.append(format.said(request.wire(), &blocks));
-        self.append(format.replies(request.wire(), &replies));
+        [format.said(request.wire(), &blocks), format.replies(request.wire(), &replies)].concat()
     }
 
     /// Keeps our `replies` to the calls at `places` for the next request, which brings the client's results.
@@ -75,7 +89,10 @@ impl Transcript {
     /// Puts notes on either side of the user's last message.
     pub(super) fn surround_input(&mut self, notes: [Vec<Json>; 2]) {
         self.history.surround_input(&notes);
-        self.splice.around_input = notes;
+        // The newer notes stand nearer to it.
+        let [before, after] = notes;
+        self.splice.around_input[0].extend(before);
+        self.splice.around_input[1].splice(..0, after);
     }
 
     /// `called` are the tools that the conversation has used so far.
@@ -108,7 +125,8 @@ impl Transcript {
         splice.answer = truth.map(|truth| format.said(wire, truth));
         let signs = self.request.context().signs();
         let is_bound = |block: &Block| block.kind == Kind::Reasoning && signs || format.is_bound_reasoning(block);
-        splice.signed = (splice.answer.is_some() || !splice.before.is_empty()) && shown.iter().any(is_bound);
+        let has_additions = !splice.before.is_empty() || !splice.around_input[0].is_empty();
+        splice.signed = (splice.answer.is_some() || has_additions) && shown.iter().any(is_bound);
         if let Some((start, earlier)) = &self.history.unfinished {
             splice.before.splice(..0, self.history.items[*start..].iter().cloned());
             splice.answer.get_or_insert_with(|| format.said(wire, shown));

@@ -141,6 +141,11 @@ impl Request {
         self.context.called_last(most).into_iter()
     }
 
+    /// The tools that are required, or that the conversation has called.
+    pub fn kept(&self) -> Vec<usize> {
+        [self.required(), self.permitted.positions(self.in_use())].concat()
+    }
+
     /// Whether an agent's few tools would all fit among the picks, needed or not.
     pub fn is_small_agent(&self) -> bool {
         self.agent.is_some() && self.permitted.tools().count() <= self.limits().max_tools

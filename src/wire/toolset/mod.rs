@@ -81,6 +81,8 @@ pub(crate) struct Declaration<'a> {
     /// For each tool that is declared, the round in which it was: later rounds stand later.
     pub rounds: &'a [Option<usize>],
     pub helpers: &'a [Json],
+    /// They stand before the client's tools, instead of after those of the first round.
+    pub helpers_first: bool,
     /// Tools to declare outside the cached prefix.
     pub deferred: &'a [usize],
     /// The order to keep, where it is no longer the client's.
@@ -147,7 +149,9 @@ impl Toolset {
     fn render(&self, slots: &[Slot], declaration: &Declaration, places: Option<&Places>, keep: Keep) -> Vec<Json> {
         let mut out = Vec::new();
         for slot in slots {
-            let mut add = |round: usize, entry: Json| out.push((round, places.map(|all| self.place(slot, all)), entry));
+            let is_first = declaration.helpers_first && matches!(slot, Slot::Helpers);
+            let place = places.map(|all| self.place(slot, all));
+            let mut add = |round: usize, entry: Json| out.push(((!is_first, round, place), entry));
             match slot {
                 Slot::Tool(position) => {
                     let Some(round) = declaration.rounds[*position] else { continue };
@@ -173,8 +177,8 @@ impl Toolset {
                 }
             }
         }
-        out.sort_by_key(|(round, place, _)| (*round, *place));
-        out.into_iter().map(|(_, _, entry)| entry).collect()
+        out.sort_by_key(|(order, _)| *order);
+        out.into_iter().map(|(_, entry)| entry).collect()
     }
 
     fn place(&self, slot: &Slot, places: &Places) -> Place {

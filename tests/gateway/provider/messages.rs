@@ -26,6 +26,9 @@ pub fn read(body: &Value, behaviour: Behaviour) -> Checked<Prompt> {
     let forgiving = body["thinking"]["block_binding"]["prefix_mismatch_behavior"] == "drop_block";
     let turns = turns(list(&body["messages"]))?;
     check_results(&turns)?;
+    if body["thinking"]["type"] == "enabled" {
+        check_open_turn_thinks(&turns)?;
+    }
     for (role, block) in turns.iter().flat_map(|(role, blocks)| blocks.iter().map(move |block| (role, block))) {
         match text(&block["type"]) {
             "text" => require(!text(&block["text"]).trim().is_empty(), "text content blocks must be non-empty")?,
@@ -109,6 +112,14 @@ fn turns(messages: &[Value]) -> Checked<Vec<(&str, Vec<Value>)>> {
     }
     require(turns.last().is_some_and(|(role, _)| *role == "user"), "the conversation must end with a user message")?;
     Ok(turns)
+}
+
+/// With a budget for thinking, a tool loop under way must have begun with thinking.
+fn check_open_turn_thinks(turns: &[(&str, Vec<Value>)]) -> Checked {
+    let is_users = |(role, blocks): &(&str, Vec<Value>)| *role == "user" && blocks[0]["type"] != "tool_result";
+    let answer = turns.iter().rposition(is_users).and_then(|at| turns.get(at + 1));
+    let thinks = answer.is_none_or(|(_, blocks)| text(&blocks[0]["type"]).ends_with("thinking"));
+    require(thinks, "a final `assistant` message must start with a thinking block")
 }
 
 fn check_results(turns: &[(&str, Vec<Value>)]) -> Checked {

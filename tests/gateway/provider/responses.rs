@@ -41,7 +41,11 @@ impl Storage {
         for (position, item) in items.iter().enumerate() {
             if item["type"] == "reasoning" {
                 let next = items.get(position + 1).unwrap_or(&Value::Null);
-                let own = self.reasoning_of.get(text(&next["id"])).is_some_and(|id| item["id"] == **id);
+                // Reasoning that another run of the provider wrote can only be checked for having a sequel.
+                let own = match self.reasoning_of.iter().find(|(_, id)| item["id"] == **id) {
+                    Some(_) => self.reasoning_of.get(text(&next["id"])).is_some_and(|id| item["id"] == **id),
+                    None => next["id"].is_string(),
+                };
                 require(own, "a reasoning item was provided without its required following item")?;
             }
             if let Some(id) = self.reasoning_of.get(text(&item["id"])) {
@@ -121,7 +125,7 @@ fn read_items(items: &[Value], prompt: &mut Prompt, behaviour: Behaviour) -> Che
                 }
             }
             "message" => block = message(item)?,
-            "reasoning" => {}
+            "reasoning" | "compaction" => {}
             other => return Err(format!("Invalid value: '{other}'.")),
         }
         prompt.history.push(block);

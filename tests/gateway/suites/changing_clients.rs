@@ -9,14 +9,15 @@ use crate::provider::{CACHING, DONE, PLAIN, Step, need_tool};
 use crate::rig::{APPEND, NOTES, Rig, assert_trimmed, each};
 use crate::wire::{CHAINED, CHAT, FORMATS, Format, MESSAGES, RESPONSES, WIRES};
 
-/// Strips the `_` from every call's id, in calls and results alike.
+/// Rewrites every call's id in capitals and without `_`, in calls and results alike.
 fn rewrite_call_ids(client: &mut Client) {
     let history = Value::from(client.history.clone());
     let is_call =
         |value: &&Value| ["function", "input", "arguments", "args"].iter().any(|key| value.get(key).is_some());
     let ids =
         descendants(&history).into_iter().filter(is_call).filter_map(|call| call.get("call_id").or(call.get("id")));
-    let rewritten = ids.map(text).fold(history.to_string(), |all, id| all.replace(id, &id.replace('_', "")));
+    let rewritten =
+        ids.map(text).fold(history.to_string(), |all, id| all.replace(id, &id.replace('_', "").to_uppercase()));
     assert_ne!(rewritten, history.to_string());
     client.history = serde_json::from_str(&rewritten).unwrap();
 }

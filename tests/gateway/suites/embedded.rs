@@ -18,7 +18,7 @@ use tower_service::Service;
 use super::operations::logged;
 use crate::catalog::{QUESTION, call, omitted};
 use crate::client::{Client, Reply};
-use crate::provider::{CACHING, Provider, Step};
+use crate::provider::{CACHING, Provider, Step, need_tool};
 use crate::rig::{assert_trimmed, each, turn};
 use crate::wire::{CHAT, FORMATS, MESSAGES, WIRES};
 
@@ -38,11 +38,11 @@ fn with_the_defaults_it_trims_and_reroutes_without_a_socket() {
     let mut gateway = runtime.block_on(Gateway::new(&provider.url)).unwrap();
     each(WIRES, |wire| {
         provider.reset();
-        provider.script([Step::Reach(vec![omitted()])]);
+        provider.script([Step::Emit(vec![need_tool(&[&omitted().name])]), Step::Reach(vec![omitted()])]);
         let mut client = Client::new("", wire);
         let reply = call_directly(&runtime, &mut gateway, client.say(QUESTION));
-        assert_eq!(reply.figure("reroutes"), 1);
         assert_eq!(client.accept(&client.body(), reply).calls, [omitted()]);
+        assert_eq!(provider.count(), 2);
         assert_trimmed(&provider.first().prompt);
     });
 }

@@ -274,3 +274,31 @@ fn a_live_run_says_what_it_will_cost_and_counts_what_the_model_did() {
         assert!(format!("{:?}", exchanges[0].headers).contains("sk-live"));
     });
 }
+
+fn run_of(steps: &[Call]) -> String {
+    let mut messages = vec![json!({"role": "user", "content": QUESTION})];
+    for (id, call) in steps.iter().enumerate() {
+        let function = json!({"name": call.name, "arguments": call.arguments.to_string()});
+        messages.push(json!({"role": "assistant", "tool_calls": [{"id": id.to_string(), "function": function}]}));
+        messages.push(json!({"role": "tool", "tool_call_id": id.to_string(), "content": "Fine."}));
+    }
+    messages.push(json!({"role": "assistant", "content": "Done."}));
+    json!({"messages": messages}).to_string()
+}
+
+#[test]
+fn it_leads_with_what_the_default_mode_makes_of_whole_runs() {
+    let folder = Folder::with_cases(&format!("\u{feff}{}\r\n\r\n", run_of(&[picked(), catalog::omitted(), picked()])));
+    std::fs::rename(folder.path().join("cases.jsonl"), folder.path().join("Conversations.jsonl")).unwrap();
+    let flags = ["--no-baselines", "--native-premium", "0"];
+    let headline = report(&mut eval(folder.path(), &flags))["suites"][0]["default_mode"].clone();
+    // Four answers, one of which needs a tool that then comes in a note.
+    assert_eq!((&headline["hidden_calls"], &headline["native_percent"]), (&json!(25.0), &json!(66.667)));
+    let figure = |name: &str| headline[name].as_f64().unwrap();
+    assert!(0.0 < figure("floor") && figure("floor") < figure("bill") && figure("bill") < 1.0, "{headline}");
+    let printed = String::from_utf8(eval(folder.path(), &flags).output().unwrap().stdout).unwrap();
+    assert!(printed.find("25.0 in 100 answers").unwrap() < printed.find("all tools").unwrap(), "{printed}");
+
+    std::fs::write(folder.path().join("Conversations.jsonl"), "\n{\"messages\": []}").unwrap();
+    assert!(complaint(&mut eval(folder.path(), &flags)).contains("line 2: `messages` must be a list"));
+}

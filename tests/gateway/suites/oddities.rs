@@ -47,11 +47,11 @@ fn a_client_may_make_up_the_ids_that_the_provider_left_out() {
 
 #[test]
 fn a_signature_that_was_on_a_hidden_call_costs_one_unseen_refusal_once_lost() {
-    let rig = Rig::start(CACHING, APPEND);
+    let mut rig = Rig::start(CACHING, APPEND);
     let mut client = rig.client(GEMINI);
     rig.provider.script([Step::Emit(vec![need_tool(&["dim_lights"]), Part::Call(picked())])]);
     assert_eq!(client.ask(QUESTION).calls, [picked()]);
-    client.tools.pop();
+    rig.restart_without_state(&mut client);
     assert_eq!((client.send().text.as_str(), rig.provider.refusals().len()), (DONE, 1));
 }
 

@@ -40,7 +40,7 @@ fn a_call_that_was_cut_is_never_run() {
 #[test]
 fn a_conversation_keeps_its_hidden_exchanges_however_much_others_add() {
     let mut bench = Bench::travel(CHAT);
-    bench.provider.script([Step::Emit(vec![need_tool(&["a tool for the moon"])])]);
+    bench.provider.script([Step::Emit(vec![need_tool(&["book_hotel"])])]);
     bench.ask_with("Find a hotel.", to("hotel"));
     let before = bench.provider.last().prompt;
     for number in 0..14 {
