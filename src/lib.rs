@@ -97,4 +97,4 @@ pub use error::{Error, ErrorKind, Party};
 pub use gateway::Gateway;
 #[cfg(feature = "turn")]
 pub use provider::Provider;
-pub use select::{Pick, Reason, Selection, Selector, SelectorBuilder};
+pub use select::{Duty, Pick, Reason, Selection, Selector, SelectorBuilder};

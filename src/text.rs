@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use unicode_normalization::char::is_combining_mark;
+
 use crate::error::{Error, ErrorKind, Result};
 
 /// A file that a user wrote, in UTF-8 or, by its byte-order mark, UTF-16.
@@ -23,8 +25,27 @@ pub(crate) fn tokens(text: &str) -> usize {
 
 /// Whether `letter` belongs to a script that is written without spaces.
 pub(crate) fn is_unspaced(letter: char) -> bool {
+    letter >= '\u{e00}' && (is_cjk(letter) || is_unspaced_alphabet(letter))
+}
+
+/// Chinese, Japanese, Korean and Yi, where one character is a syllable or a word.
+pub(crate) fn is_cjk(letter: char) -> bool {
     is_kana_or_hangul(letter)
-        || matches!(letter, '\u{3400}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{2ffff}')
+        || matches!(letter, '\u{3005}'..='\u{3007}' | '\u{3100}'..='\u{312f}' | '\u{3400}'..='\u{a4cf}')
+        || matches!(letter, '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{323af}')
+}
+
+fn is_unspaced_alphabet(letter: char) -> bool {
+    let is_thai_lao_tibetan_or_burmese = matches!(letter, '\u{e00}'..='\u{109f}');
+    let is_khmer_or_tai = matches!(letter, '\u{1780}'..='\u{17ff}' | '\u{1950}'..='\u{1aaf}' | '\u{a9e0}'..='\u{aadf}');
+    let is_balinese_or_javanese = matches!(letter, '\u{1b00}'..='\u{1b7f}' | '\u{a980}'..='\u{a9df}');
+    is_thai_lao_tibetan_or_burmese || is_khmer_or_tai || is_balinese_or_javanese
+}
+
+/// Whether `letter` is part of a word. Tone marks and viramas are, although they are no letters.
+pub(crate) fn is_in_word(letter: char) -> bool {
+    let is_emoji_mark = matches!(letter, '\u{20e3}' | '\u{fe00}'..='\u{fe0f}');
+    letter.is_alphanumeric() || !letter.is_ascii() && is_combining_mark(letter) && !is_emoji_mark
 }
 
 fn is_kana_or_hangul(letter: char) -> bool {
@@ -34,7 +55,7 @@ fn is_kana_or_hangul(letter: char) -> bool {
 /// Whether `text` opens with more Chinese than a quoted name or two, and is neither Japanese nor Korean.
 pub(crate) fn is_chinese(text: &str) -> bool {
     let count = |test: fn(char) -> bool| head(text, 2000).chars().filter(|letter| test(*letter)).count();
-    let unspaced = count(is_unspaced);
+    let unspaced = count(is_cjk);
     5 * unspaced > count(|letter| letter.is_ascii_alphabetic()) && 5 * count(is_kana_or_hangul) < unspaced
 }
 
@@ -78,7 +99,7 @@ pub(crate) fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>)
 /// A run of unspaced script is one word.
 pub(crate) fn words(text: &str) -> Vec<String> {
     let mut words = Vec::new();
-    for run in text.split(|letter: char| !letter.is_alphanumeric()) {
+    for run in text.split(|letter| !is_in_word(letter)) {
         let mut start = 0;
         let mut previous = None::<char>;
         let mut letters = run.char_indices().peekable();
@@ -98,6 +119,16 @@ pub(crate) fn words(text: &str) -> Vec<String> {
         }
     }
     words
+}
+
+/// The sentences and lines of `text`, trimmed. A full stop within a name or a number ends none.
+pub(crate) fn sentences(text: &str) -> impl Iterator<Item = &str> {
+    let mut previous = ' ';
+    let ends_one = move |letter: char| {
+        let follows_a_stop = matches!(std::mem::replace(&mut previous, letter), '.' | '?' | '!');
+        matches!(letter, '\n' | '。' | '？' | '！') || follows_a_stop && letter == ' '
+    };
+    text.split_inclusive(ends_one).map(str::trim).filter(|sentence| !sentence.is_empty())
 }
 
 /// At most the first `bytes` of `text`.

@@ -47,6 +47,9 @@ pub(crate) struct RouterArgs {
     /// Pick no more tools than fit into this many tokens
     #[arg(long, value_name = "TOKENS", value_parser = values::count)]
     token_budget: Option<usize>,
+    /// Do not always send an agent's tools for asking, finishing, to-do lists, the shell and files
+    #[arg(long)]
+    no_standing_tools: bool,
     /// Let the LLM at this address help to choose the tools
     #[arg(long, value_name = "URL")]
     chooser_url: Option<String>,
@@ -91,6 +94,7 @@ impl RouterArgs {
             pins: self.pin.clone(),
             max_tools: self.max_tools,
             token_budget: self.token_budget,
+            no_standing_tools: self.no_standing_tools,
             chooser: self.chooser()?,
         })
     }

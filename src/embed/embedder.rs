@@ -49,6 +49,11 @@ impl Embedding {
         self.vector.as_slice().unwrap_or_default()
     }
 
+    /// What it counts as one part of a longer text.
+    pub(crate) fn weight(&self) -> f32 {
+        self.tokens.as_ref().map_or(1.0, |tokens| (tokens.nrows() as f32).sqrt())
+    }
+
     /// From a transformer's last states, which begin and end with those of its two special tokens.
     pub(super) fn from_states(states: ArrayView2<f32>, unknown_tokens: usize) -> Self {
         let vector = unit(states.sum_axis(Axis(0)));

@@ -8,7 +8,7 @@ use super::strategy::Runner;
 use crate::catalog::Tool;
 use crate::error::Result;
 use crate::routing::explain;
-use crate::select::{Reason, shared_terms};
+use crate::select::shared_terms;
 use crate::text::{head, is_chinese};
 
 const QUOTED_BYTES: usize = 160;
@@ -32,11 +32,7 @@ impl Runner<'_> {
         for (case, tools) in missed {
             let catalog = &suite.catalogs[case.catalog];
             let selection = explain(&self.engine.router, catalog, &case.messages).await?.selection;
-            let leaders = selection
-                .picks
-                .iter()
-                .filter(|pick| !matches!(pick.reason, Reason::Pinned | Reason::Structural | Reason::Called))
-                .take(3);
+            let leaders = selection.picks.iter().filter(|pick| !pick.reason.is_unasked()).take(3);
             let instead: Vec<String> = leaders.map(|pick| format!("{} ({})", pick.tool.name, pick.reason)).collect();
             for (at, tool) in tools.into_iter().filter_map(|name| catalog.position(name).zip(catalog.get(name))) {
                 let behind = selection.rest.iter().position(|other| *other == at).unwrap_or(0);

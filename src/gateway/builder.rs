@@ -168,6 +168,13 @@ impl GatewayBuilder {
         self
     }
 
+    /// Whether an agent's standing tools are always sent: those for asking the user, finishing, its to-do list, the
+    /// shell and files. They are by default.
+    pub fn standing_tools(mut self, keep: bool) -> Self {
+        self.router.no_standing_tools = !keep;
+        self
+    }
+
     /// Lets an LLM help to choose the tools.
     pub fn chooser(mut self, chooser: Chooser) -> Self {
         self.router.chooser = Some(chooser);

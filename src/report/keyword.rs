@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::catalog::Catalog;
 use crate::select::{Query, terms};
-use crate::text::{head, is_unspaced};
+use crate::text::{head, is_cjk, is_unspaced};
 use crate::usage::Record;
 use crate::wire;
 
@@ -55,7 +55,7 @@ fn words(text: &str) -> BTreeSet<String> {
     let spaced = text.split(|letter: char| !letter.is_alphanumeric() && letter != '_' || is_unspaced(letter));
     let spaced = spaced.filter(|word| word.len() > 2 && word.chars().all(char::is_alphabetic));
     let letters: Vec<char> = text.chars().collect();
-    let pairs = letters.windows(2).filter(|pair| pair.iter().copied().all(is_unspaced)).map(String::from_iter);
+    let pairs = letters.windows(2).filter(|pair| pair.iter().copied().all(is_cjk)).map(String::from_iter);
     spaced.map(str::to_owned).chain(pairs).collect()
 }
 

@@ -7,7 +7,7 @@ use super::indexed::IndexedCatalog;
 use super::router::{Effort, Router};
 use crate::conversation::Message;
 use crate::select::{Pick, Query, Reason, Selection};
-use crate::text::{is_unspaced, words};
+use crate::text::{is_cjk, is_unspaced, words};
 
 /// With no conversation under way, an agent is called in from this chance on.
 const LIKELY: f32 = 0.25;
@@ -33,7 +33,7 @@ pub(crate) async fn select_for_agents(
         Some(router.select(catalog, asker, query, vec![true; tools.len()], Effort::Full).await?.selection)
     };
     // A tool that was called is picked by rule, which would hide that it is wanted again.
-    let query = Query { called: Vec::new(), ..Query::new(messages, tools) };
+    let query = Query { called: Vec::new(), ranks_standing_tools: true, ..Query::new(messages, tools) };
     if !query.earlier.is_empty() && word_count(&query.request) >= NEW_TOPIC_WORDS {
         let alone = select(Query::of(&query.request)).await?;
         if chances_of(&alone).0.iter().any(|(_, chance)| *chance >= NEW_TOPIC_CHANCE) {
@@ -43,17 +43,20 @@ pub(crate) async fn select_for_agents(
     select(query).await
 }
 
-/// Three Chinese characters are about two words.
+/// Three Chinese characters are about two words, and three Thai letters about one.
 fn word_count(text: &str) -> usize {
-    let thirds = |word: &String| if word.starts_with(is_unspaced) { 2 * word.chars().count() } else { 3 };
+    let thirds = |word: &String| match word.chars().count() {
+        letters if word.starts_with(is_cjk) => 2 * letters,
+        letters if word.starts_with(is_unspaced) => letters,
+        _ => 3,
+    };
     words(text).iter().map(thirds).sum::<usize>() / 3
 }
 
 /// Each agent with the sum of its tools' chances, and whether a rule has picked a tool. They stand in
 /// the order of the message if one has, and else the likeliest first.
 fn chances_of(selection: &Selection) -> (Vec<(&str, f32)>, bool) {
-    let has_evidence =
-        |pick: &&Pick| !matches!(pick.reason, Reason::Pinned | Reason::Structural | Reason::Called | Reason::Guess);
+    let has_evidence = |pick: &&Pick| !pick.reason.is_unasked() && pick.reason != Reason::Guess;
     let picks = || selection.picks.iter().filter(has_evidence);
     let by_rule = picks().any(|pick| pick.confidence >= 1.0);
     let mut chances: Vec<(&str, f32)> = Vec::new();

@@ -62,6 +62,7 @@ pub(crate) struct RouterOptions {
     /// `None` leaves it to the registry.
     pub max_tools: Option<usize>,
     pub token_budget: Option<usize>,
+    pub no_standing_tools: bool,
     pub chooser: Option<Chooser>,
 }
 
@@ -84,7 +85,12 @@ impl RouterOptions {
             chooser: self.chooser.map(|chooser| if encoder.is_none() { chooser.always() } else { chooser }),
             encoder,
             pins: self.pins.into_iter().filter(|pin| !pin.trim().is_empty()).collect(),
-            limits: Limits { max_tools, token_budget: self.token_budget, ..rest.limits },
+            limits: Limits {
+                max_tools,
+                token_budget: self.token_budget,
+                standing_tools: !self.no_standing_tools,
+                ..rest.limits
+            },
             registry: self.registry,
             ..rest
         })

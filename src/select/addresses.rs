@@ -12,7 +12,8 @@ static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
         r"https?://(?<host>[!-~&&[^/]]+)(?<route>[!-~]*)",
         r"(?<mail>[[:word:].+\-]+@[[:word:]\-]+\.[[:word:].]+)",
         r"(?<channel>(?:^|\s)#[a-z][[:word:]\-]*)",
-        r"(?<before>^|[^[:word:]/:.])(?:~|\.\.?)?(?:/[[:word:].\-]+)*/(?<end>[[:word:].\-]+/[[:word:].\-]+)/?",
+        r"(?<before>^|[^[:word:]/:.])(?:~|\.\.?)?(?:/[[:word:].\-]+)+/(?<end>[[:word:].\-]+)/?",
+        r"(?<name>[[:word:]\-]+\.(?:docx?|xlsx?|pptx?|pdf|png|jpe?g|mp3|wav|md|txt|csv|json|ya?ml)(?-u:\b))",
     ];
     Regex::new(&kinds.join("|")).expect("a valid pattern")
 });
@@ -20,13 +21,10 @@ static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
 pub(crate) fn in_words(text: &str) -> Cow<'_, str> {
     ADDRESS.replace_all(text, |found: &Captures| {
         let part = |name| found.name(name).map(|part| part.as_str());
-        match (part("host"), part("channel"), part("end")) {
+        match (part("host"), part("channel"), part("end").or(part("name"))) {
             (Some(host), ..) => link(host, &found["route"]),
             (_, Some(channel), _) => format!(" channel {}", channel.trim()),
-            (.., Some(end)) => {
-                let is_file = end.trim_end_matches('.').rsplit('/').next().is_some_and(|name| name.contains('.'));
-                format!("{}{} {end}", &found["before"], if is_file { "file" } else { "folder" })
-            }
+            (.., Some(name)) => format!("{}{}", part("before").unwrap_or_default(), path(name)),
             _ => "email address".to_owned(),
         }
     })
@@ -39,4 +37,21 @@ fn link(host: &str, route: &str) -> String {
         |pair: &&[&str]| pair[0].chars().all(char::is_alphabetic) && pair[1].starts_with(|c: char| c.is_ascii_digit());
     let things: Vec<&str> = segments.windows(2).filter(is_numbered).map(|pair| pair[0]).collect();
     format!("{} URL {}", host.trim_end_matches('.').rsplit('.').nth(1).unwrap_or(host), things.join(" "))
+}
+
+/// What a path's last `name` is, and its stem: `plan.docx` is "Word document plan". Its folders say nothing of the task.
+fn path(name: &str) -> String {
+    let bare = name.trim_end_matches('.');
+    let full_stop = &name[bare.len()..];
+    let Some((stem, extension)) = bare.rsplit_once('.') else { return format!("folder {name}") };
+    let kind = match extension.to_lowercase().as_str() {
+        "doc" | "docx" => "Word document",
+        "xls" | "xlsx" => "Excel sheet",
+        "ppt" | "pptx" => "PowerPoint presentation",
+        "pdf" => "PDF document",
+        "png" | "jpg" | "jpeg" => "image",
+        "mp3" | "wav" => "audio",
+        _ => "file",
+    };
+    format!("{kind} {stem}{full_stop}")
 }

@@ -3,7 +3,7 @@
 use super::key::{Key, KeyMap};
 use super::postings::{Postings, rarity, weight_in};
 use super::scores::Scores;
-use super::terms::terms_of;
+use super::terms::{distinct_terms, terms_of};
 
 const K1: f32 = 1.2;
 const B: f32 = 0.75;
@@ -15,11 +15,13 @@ pub(super) struct Document {
     /// How often each field holds each term, in the order of the text.
     counts: Vec<(Key, [u16; 3])>,
     lengths: [f32; 3],
+    /// The terms of each of its actions, if it has many.
+    actions: Vec<Vec<Key>>,
 }
 
 impl Document {
     /// `fields` are the words of the name, the description and the parameters.
-    pub fn new(fields: &[Vec<String>; 3]) -> Self {
+    pub fn new(fields: &[Vec<String>; 3], actions: &[String]) -> Self {
         let mut places = KeyMap::default();
         let mut counts: Vec<(Key, [u16; 3])> = Vec::new();
         let mut lengths = [0.0; 3];
@@ -34,11 +36,11 @@ impl Document {
             }
         }
         counts.shrink_to_fit();
-        Self { counts, lengths }
+        Self { counts, lengths, actions: actions.iter().map(|action| keys(&distinct_terms(action))).collect() }
     }
 
     pub fn bytes(&self) -> usize {
-        size_of_val(&self.counts[..])
+        size_of_val(&self.counts[..]) + self.actions.iter().map(|terms| size_of_val(&terms[..])).sum::<usize>()
     }
 }
 
@@ -57,6 +59,9 @@ fn saturated(occurrences: f32) -> f32 {
 
 pub(super) struct Bm25 {
     tools: Postings,
+    actions: Postings,
+    /// For each action, its tool.
+    owners: Vec<usize>,
 }
 
 impl Bm25 {
@@ -70,7 +75,11 @@ impl Bm25 {
                 (*term, saturated(counts.iter().zip(worth).map(|(count, worth)| f32::from(*count) * worth).sum()))
             })
         }));
-        Self { tools }
+        let actions =
+            documents.iter().flat_map(|tool| &tool.actions).map(|terms| terms.iter().map(|term| (*term, 1.0)));
+        let actions = Postings::weighted(actions, |term, _| rarity(count, tools.of(term).len()));
+        let owners = documents.iter().enumerate().flat_map(|(at, tool)| tool.actions.iter().map(move |_| at));
+        Self { tools, actions, owners: owners.collect() }
     }
 
     /// A term that no tool holds says less than the rarest that one does.
@@ -81,8 +90,14 @@ impl Bm25 {
         }
     }
 
+    /// A tool with many actions scores at least as its best one does.
     pub fn scores(&self, terms: &[String]) -> Scores {
-        self.tools.sums(&keys(terms)).into()
+        let terms = keys(terms);
+        let mut scores = self.tools.sums(&terms);
+        for (owner, score) in self.owners.iter().zip(self.actions.sums(&terms)) {
+            scores[*owner] = scores[*owner].max(score);
+        }
+        scores.into()
     }
 
     /// Those of `terms` that count most for `tool`.
@@ -107,8 +122,6 @@ impl Bm25 {
 /// The search terms of `text` that the tool's definition holds too.
 #[cfg(feature = "cli")]
 pub(crate) fn shared_terms(text: &str, tool: &crate::catalog::Tool) -> Vec<String> {
-    use super::terms::distinct_terms;
-
     let held = distinct_terms(&super::tool_text::ToolText::new(tool).fields().join(" "));
     distinct_terms(text).into_iter().filter(|term| held.binary_search(term).is_ok()).collect()
 }

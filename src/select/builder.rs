@@ -75,6 +75,13 @@ impl SelectorBuilder {
         self
     }
 
+    /// Whether an agent's standing tools are always selected: those for asking the user, finishing, its to-do list, the
+    /// shell and files. They are by default.
+    pub fn standing_tools(mut self, keep: bool) -> Self {
+        self.limits.standing_tools = keep;
+        self
+    }
+
     /// Loads the model and embeds the tools. This blocks.
     ///
     /// # Errors

@@ -1,4 +1,4 @@
-//! What the conversation says besides the request: earlier messages, past calls and the latest result.
+//! What the conversation says besides the request: attachments, earlier messages, past calls and the latest result.
 
 use super::addresses::in_words;
 use super::query::Query;
@@ -24,6 +24,13 @@ pub(super) fn scores(scorer: Scorer, query: &Query, request_terms: usize) -> Sco
     // request says.
     let dependence = SELF_CONTAINED_TERMS / (SELF_CONTAINED_TERMS + request_terms as f32);
     let mut scores = said_earlier(scorer, &query.earlier) * dependence;
+    if !query.attached.is_empty() {
+        // "Fix this" says nothing without what is attached, and a request of some words needs none of it.
+        let weight = 1.0 / (1.0 + (request_terms as f32).powi(2) / 2.0);
+        let attached = in_words(&query.attached);
+        scores.scaled_add(weight, &scorer.lexical(&distinct_terms(&attached)));
+        scores.scaled_add(weight, &scorer.closeness_of_words(&attached).unwrap_or_else(|| scorer.zeros()));
+    }
     let Some(progress) = query.progress.as_deref().map(in_words) else {
         return scores + alike_in_words(scorer, calls) * LIKE_A_RECENT_CALL;
     };

@@ -56,7 +56,7 @@ pub(super) fn hints(scorer: Scorer, request: &str) -> Vec<Signal> {
 /// The chances of the few tools that do `task`, if any does.
 fn best_for(scorer: Scorer, task: &str) -> Scores {
     let lexical = scorer.lexical(&distinct_terms(task));
-    let cosines = scorer.semantic.and_then(|semantic| Some(semantic.vectors.dot(&semantic.embed(task)?.vector)));
+    let cosines = scorer.semantic.and_then(|semantic| Some(semantic.vectors.tools.dot(&semantic.embed(task)?.vector)));
     let fits = |at: usize| cosines.as_ref().map_or(lexical[at] > 0.0, |cosines| cosines[at] > MIN_COSINE);
     let chances = softmax((&lexical + cosines.clone().map_or_else(|| scorer.zeros(), standardized)) * 2.0);
     let mut best = scorer.zeros();

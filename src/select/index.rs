@@ -5,12 +5,15 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use globset::GlobSet;
 
 use super::bm25::Bm25;
+use super::copies::Copies;
 use super::family::{Families, Kinship, Member};
 use super::keywords::Keywords;
 use super::limits::Limits;
 use super::profile::Profile;
 use super::selection::Reason;
 use super::semantic::{Semantic, embed_tool};
+use super::standing;
+use super::vectors::Vectors;
 use super::word_vectors::WordVectors;
 use crate::catalog::Catalog;
 use crate::embed::Encoder;
@@ -18,13 +21,12 @@ use crate::error::Result;
 
 /// One step of preparing makes this many vectors: some tens of milliseconds of work.
 const VECTORS_PER_STEP: usize = 4;
+/// Further actions of a catalog's tools are found by their words alone.
+const MAX_EMBEDDED_ACTIONS: usize = 1024;
 
 /// Tools by which agent frameworks hand a conversation on, or return structured output.
 const STRUCTURAL: [&str; 6] =
     ["transfer_to_", "transfer_back_to_", "final_result", "final_answer", "structuredoutput", "structured_output"];
-
-/// A coding agent's own hands, which nearly every task needs and hardly any request names.
-const STAPLES: [&str; 7] = ["Bash", "Read", "Edit", "Write", "shell_command", "exec_command", "write_stdin"];
 
 pub(super) struct Index {
     pub catalog: Catalog,
@@ -35,9 +37,12 @@ pub(super) struct Index {
     pub word_vectors: Option<WordVectors>,
     /// The tools that are selected whatever is asked.
     pub always: Vec<(usize, Reason)>,
+    pub copies: Copies,
     families: OnceLock<Families>,
     encoder: Option<Arc<Encoder>>,
-    /// How many tools are known to have their vector. It is held for a step, so that no two threads embed the same tools.
+    /// Each tool, and each action with its place in its tool.
+    to_embed: Vec<(usize, Option<usize>)>,
+    /// How many of those have their vector. It is held for a step, so that no two threads embed the same.
     filled: Mutex<usize>,
     /// Set once the tools are embedded; `None` if that failed.
     semantic: OnceLock<Option<Semantic>>,
@@ -53,15 +58,26 @@ impl Index {
     ) -> Self {
         let sums: Option<Vec<_>> = profiles.iter().map(|profile| profile.words.as_ref()).collect();
         let reason = |name: &str| match name.to_lowercase() {
-            _ if pins.is_match(name) || STAPLES.contains(&name) => Some(Reason::Pinned),
+            _ if pins.is_match(name) => Some(Reason::Pinned),
             name if STRUCTURAL.iter().any(|prefix| name.starts_with(prefix)) => Some(Reason::Structural),
             _ => None,
         };
+        let mut always: Vec<_> =
+            catalog.tools().enumerate().filter_map(|(at, tool)| Some((at, reason(&tool.name)?))).collect();
+        if limits.standing_tools {
+            let standing = standing::among(&catalog, profiles.iter().map(|profile| profile.standing));
+            let others = standing.into_iter().filter(|(at, _)| reason(catalog.at(*at).name()).is_none());
+            always.extend(others.map(|(at, duty)| (at, Reason::Standing(duty))));
+        }
+        let actions = profiles.iter().enumerate();
+        let actions = actions.flat_map(|(tool, profile)| (0..profile.actions.len()).map(move |at| (tool, Some(at))));
         Self {
+            to_embed: (0..catalog.len()).map(|tool| (tool, None)).chain(actions.take(MAX_EMBEDDED_ACTIONS)).collect(),
             keywords: Keywords::new(profiles.iter().map(|profile| &profile.patterns[..])),
             bm25: Bm25::new(&profiles.iter().map(|profile| &profile.document).collect::<Vec<_>>()),
             word_vectors: encoder.as_ref().zip(sums).and_then(|(encoder, sums)| WordVectors::new(encoder, &sums)),
-            always: catalog.tools().enumerate().filter_map(|(at, tool)| Some((at, reason(&tool.name)?))).collect(),
+            always,
+            copies: Copies::new(&catalog, profiles.iter().map(|profile| profile.identity)),
             families: OnceLock::new(),
             filled: Mutex::new(0),
             semantic: OnceLock::new(),
@@ -100,17 +116,30 @@ impl Index {
 
     /// `None` while vectors are missing.
     fn embed_some(&self, encoder: &Arc<Encoder>, filled: &mut usize) -> Result<Option<Semantic>> {
-        let slots = self.profiles.iter().map(|profile| &profile.vector);
-        let mut missing = slots.clone().enumerate().skip(*filled).filter(|(_, slot)| slot.get().is_none());
-        for (tool, slot) in missing.by_ref().take(VECTORS_PER_STEP) {
-            let vector = embed_tool(encoder, self.catalog.at(tool))?;
-            slot.get_or_init(|| vector);
+        let mut allowed = VECTORS_PER_STEP;
+        for (tool, action) in &self.to_embed[*filled..] {
+            let profile = &self.profiles[*tool];
+            let action = action.map(|at| &profile.actions[at]);
+            let slot = action.map_or(&profile.vector, |action| &action.vector);
+            if slot.get().is_none() {
+                if allowed == 0 {
+                    return Ok(None);
+                }
+                allowed -= 1;
+                let vector = match action {
+                    Some(action) => encoder.tool(&[(1.0, action.text.clone())])?,
+                    None => embed_tool(encoder, self.catalog.at(*tool))?,
+                };
+                slot.get_or_init(|| vector);
+            }
+            *filled += 1;
         }
-        if let Some((next, _)) = missing.next() {
-            *filled = next;
-            return Ok(None);
-        }
-        Semantic::new(Arc::clone(encoder), &slots.filter_map(OnceLock::get).collect::<Vec<_>>()).map(Some)
+        let tools: Vec<_> = self.profiles.iter().filter_map(|profile| profile.vector.get()).collect();
+        let of_action = |(tool, action): &(usize, Option<usize>)| {
+            Some((*tool, self.profiles[*tool].actions[(*action)?].vector.get()?))
+        };
+        let actions: Vec<_> = self.to_embed.iter().filter_map(of_action).collect();
+        Ok(Some(Semantic::new(Arc::clone(encoder), Vectors::new(&tools, &actions)?)))
     }
 
     #[cfg(feature = "turn")]

@@ -3,7 +3,7 @@
 use ndarray::Array2;
 
 use super::scores::{Scores, standardized};
-use super::semantic::{Semantic, closeness, closeness_of_parts};
+use super::semantic::{Comparison, Semantic};
 use super::word_vectors::Reading;
 use crate::embed::Embedding;
 use crate::learn::Experience;
@@ -24,9 +24,10 @@ pub(super) fn bonus(
     let mut gain = Scores::zeros(experience.popularity.len());
     if let Some((semantic, text)) = embedded {
         let score = |vectors: &Array2<f32>| {
-            closeness(vectors, text) * WHOLE_REQUEST + closeness_of_parts(vectors, text) * TOKENS
+            let comparison = Comparison::with(vectors, text);
+            comparison.whole() * WHOLE_REQUEST + comparison.by_tokens() * TOKENS
         };
-        gain += &(score(&experience.vectors) - score(&semantic.vectors));
+        gain += &(score(&experience.vectors) - score(&semantic.vectors.tools));
     }
     if let Some(reading) = reading {
         gain += &(standardized(experience.words.dot(&reading.sum)) * reading.readable - &reading.whole);

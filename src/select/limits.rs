@@ -17,12 +17,19 @@ pub(crate) struct Stages {
 pub(crate) struct Limits {
     pub max_tools: usize,
     pub token_budget: Option<usize>,
+    /// An agent's standing tools are always picked.
+    pub standing_tools: bool,
     pub stages: Stages,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { max_tools: 15, token_budget: None, stages: Stages { keywords: true, bm25: true, embeddings: true } }
+        Self {
+            max_tools: 15,
+            token_budget: None,
+            standing_tools: true,
+            stages: Stages { keywords: true, bm25: true, embeddings: true },
+        }
     }
 }
 

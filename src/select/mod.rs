@@ -3,11 +3,15 @@
 //! A [`Selector`] holds a catalog's `index`, which is joined from a `profile` of each tool. A conversation becomes
 //! a `query`; `rank` gives each tool a chance, and `pick` takes the tools that rules demand and then the likeliest.
 
+mod actions;
 mod addresses;
 mod bm25;
 mod builder;
+mod companions;
 mod context;
+mod copies;
 mod cues;
+mod envelope;
 mod evidence;
 mod family;
 mod find;
@@ -18,19 +22,24 @@ mod keywords;
 mod learned;
 mod limits;
 mod names;
+mod orders;
 mod origin;
+mod parts;
 mod pick;
 mod postings;
 mod profile;
 mod query;
 mod rank;
+mod ranking;
 mod scorer;
 mod scores;
 mod selection;
 mod selector;
 mod semantic;
+mod standing;
 mod terms;
 mod tool_text;
+mod vectors;
 mod word_vectors;
 
 #[cfg(feature = "turn")]
@@ -47,5 +56,6 @@ pub(crate) use limits::{Limits, globs};
 pub(crate) use query::Query;
 pub use selection::{Pick, Reason, Selection};
 pub use selector::Selector;
+pub use standing::Duty;
 #[cfg(feature = "cli")]
 pub(crate) use terms::terms;

@@ -3,14 +3,18 @@
 use super::evidence::Evidence;
 use super::index::Index;
 use super::keywords::Hits;
+use super::orders;
 use super::query::Query;
-use super::rank::{FLOOR, Ranker};
+use super::rank::Ranker;
+use super::ranking::FLOOR;
 use super::selection::{Pick, Reason, Selection};
 use crate::json::Json;
 use crate::text::tokens;
 
 /// The router is unsure when more of the chance than this lies outside its picks.
 const UNSURE: f32 = 0.1;
+/// A system prompt that orders more tools is describing them.
+const MAX_ORDERED: usize = 8;
 
 pub(super) fn select(index: &Index, query: &Query, evidence: Evidence) -> Selection {
     let limits = index.limits;
@@ -22,7 +26,10 @@ pub(super) fn select(index: &Index, query: &Query, evidence: Evidence) -> Select
     let hits = asked_for(index, query);
     let mut picks = by_rule(hits.tools);
     let asked_for = picks.len();
-    picks.extend(by_rule(index.always.clone()));
+    let is_standing = |reason: &Reason| matches!(reason, Reason::Standing(_));
+    let always = index.always.iter().filter(|(_, reason)| !(query.ranks_standing_tools && is_standing(reason)));
+    picks.extend(by_rule(always.cloned().collect()));
+    picks.extend(by_rule(ordered(index, query)));
     picks.extend(by_rule(query.called.iter().map(|at| (*at, Reason::Called)).collect()));
     if hits.cover_the_text && asked_for > 0 || !limits.stages.bm25 && !limits.stages.embeddings {
         let rest = (0..open.len()).filter(|at| open[*at]).collect();
@@ -32,7 +39,10 @@ pub(super) fn select(index: &Index, query: &Query, evidence: Evidence) -> Select
     let ranking = Ranker::new(index, evidence, &open).rank(query);
     let mut rest: Vec<usize> = ranking.order.iter().copied().filter(|at| open[*at]).collect();
     let likely = rest.iter().filter(|at| ranking.chances[**at] >= FLOOR).count();
-    let room = limits.max_tools.saturating_sub(asked_for).min(rest.len());
+    // The last picks are long shots, and give way to the tools that the agent itself needs.
+    let is_regular = |pick: &&Pick| matches!(pick.reason, Reason::Standing(_) | Reason::Ordered | Reason::Structural);
+    let regulars = picks.iter().filter(is_regular).count();
+    let room = limits.max_tools.saturating_sub(asked_for + regulars.min(limits.max_tools / 3)).min(rest.len());
     let count = likely.max(limits.max_tools.div_ceil(2)).min(room);
     let mut budget = Budget::after(index, &picks[..asked_for]);
     for at in rest.extract_if(..count, |at| budget.admits(*at)) {
@@ -54,6 +64,11 @@ fn asked_for(index: &Index, query: &Query) -> Hits {
     // A pasted list of every tool's name is no request for all of them.
     tools.extend(named.into_iter().chain(in_result).take(index.limits.max_tools.div_ceil(2)));
     Hits { tools, cover_the_text }
+}
+
+fn ordered(index: &Index, query: &Query) -> Vec<(usize, Reason)> {
+    let prompt = query.instructions.iter().map(|part| &**part).filter(|_| index.limits.stages.keywords);
+    orders::ordered(prompt, &index.catalog, MAX_ORDERED).into_iter().map(|at| (at, Reason::Ordered)).collect()
 }
 
 /// Puts the LLM's choice first. What the rules picked stays, and the ranked picks make room.

@@ -3,24 +3,31 @@
 //! Words and their vectors rank first. The transformer, which takes twenty times as long, runs only
 //! where that leaves the router unsure, and not in the middle of a tool loop, where it adds next to nothing.
 
+use std::sync::Arc;
+
 use super::addresses::in_words;
 use super::evidence::Evidence;
 use super::index::Index;
+use super::parts::{self, Part};
 use super::query::Query;
+use super::ranking::{FLOOR, Odds, Ranking};
 use super::scorer::Scorer;
-use super::scores::{Scores, Signal, descending, softmax, standardized};
+use super::scores::{Scores, Signal, softmax, standardized};
 use super::selection::Reason;
-use super::semantic::{UNREADABLE, warn_if_unreadable};
+use super::semantic::{Comparison, Semantic, UNREADABLE, warn_if_unreadable};
 use super::terms::distinct_terms;
 use super::word_vectors::Reading;
 use super::{context, cues, learned};
-use crate::embed::Embedding;
+use crate::embed::{EMBEDDED_BYTES, Embedding};
 use crate::learn::Experience;
+use crate::text::ends;
 
-/// Below this chance a tool is not worth its tokens.
-pub(super) const FLOOR: f32 = 0.0002;
-/// Words settle a request when they leave less of the chance than this outside the leaders.
+/// Words settle a request of the usual length when they leave less of the chance than this outside the leaders.
 const SETTLED: f32 = 0.12;
+const USUAL_TERMS: f32 = 8.0;
+const MOST_UNSETTLED: f32 = 0.3;
+/// Words never settle a request of more parts.
+const MAX_SETTLED_PARTS: usize = 2;
 /// Tools that resemble the leaders tend to be needed with them.
 const LIKE_THE_LEADERS: f32 = 0.25;
 
@@ -47,56 +54,18 @@ pub(super) struct Ranker<'a> {
 }
 
 /// What a query says of each tool, short of running the transformer.
-struct Findings {
+struct Findings<'a> {
     terms: Vec<String>,
     lexical: Scores,
     reading: Option<Reading>,
     context: Scores,
-    /// Chances that tools have whatever their scores.
-    hints: Vec<Signal>,
+    parts: Vec<Part<'a>>,
 }
 
-pub(super) struct Ranking {
-    pub chances: Scores,
-    pub order: Vec<usize>,
-    scores: Scores,
-    temperature: f32,
-    terms: Vec<String>,
-    signals: Vec<Signal>,
-    /// Tools that owe their chance to something other than their score.
-    lifted: Vec<Option<Reason>>,
-}
-
-impl Ranking {
-    pub fn chance_of(&self, tools: &[usize]) -> f32 {
-        tools.iter().map(|at| self.chances[*at]).sum()
-    }
-
-    pub fn reason(&self, index: &Index, tool: usize) -> Reason {
-        let in_favour = self.signals.iter().filter(|signal| signal.scores[tool] > 0.0);
-        let strongest = in_favour.max_by(|a, b| a.scores[tool].total_cmp(&b.scores[tool]));
-        match self.lifted[tool].as_ref().or(strongest.map(|signal| &signal.reason)) {
-            Some(Reason::Words(_)) => Reason::Words(index.bm25.shared(&self.terms, tool)),
-            Some(reason) => reason.clone(),
-            None => Reason::Guess,
-        }
-    }
-
-    /// Gives each open tool the chance that its score or a hint gives it, whichever is more.
-    fn settle(&mut self, open: &[bool], hints: &[Signal]) {
-        let if_open = |(score, open): (&f32, &bool)| if *open { score / self.temperature } else { f32::MIN };
-        self.chances = softmax(self.scores.iter().zip(open).map(if_open).collect());
-        self.lifted = vec![None; open.len()];
-        for hint in hints {
-            for at in (0..open.len()).filter(|at| open[*at]) {
-                if hint.scores[at] > self.chances[at] {
-                    self.chances[at] = hint.scores[at];
-                    self.lifted[at] = Some(hint.reason.clone());
-                }
-            }
-        }
-        self.order = descending(&self.chances);
-    }
+/// The transformer's scores for the request, and for each of its parts.
+struct Meaning {
+    whole: Scores,
+    parts: Vec<Scores>,
 }
 
 impl<'a> Ranker<'a> {
@@ -105,11 +74,18 @@ impl<'a> Ranker<'a> {
     }
 
     pub fn rank(&self, query: &Query) -> Ranking {
+        let index = self.scorer.index;
         let request = in_words(&query.request);
         let findings = self.findings(query, &request);
+        let odds = Odds {
+            open: self.open,
+            hints: cues::hints(self.scorer, &query.request),
+            copies: index.copies.meant_by(query),
+        };
         let in_loop = query.progress.is_some();
         let has_word_vectors = findings.reading.is_some();
         let mut ranking = self.fuse(&findings, None, if in_loop { MID_LOOP } else { TWO_SIGNALS });
+        ranking.settle(&odds);
 
         let readable = findings.reading.as_ref().map_or(1.0, |reading| reading.readable);
         warn_if_unreadable(readable);
@@ -117,7 +93,6 @@ impl<'a> Ranker<'a> {
         // What is learned is in the transformer's terms, and it can liken texts that it cannot quite read.
         let needs_transformer = readable >= UNREADABLE && !words_suffice || self.experience.is_some();
         let semantic = self.scorer.semantic.filter(|_| needs_transformer && !query.request.is_empty());
-        let embedding = semantic.and_then(|semantic| semantic.embed(&request));
 
         let weights = match (in_loop, has_word_vectors) {
             (false, true) => Some(THREE_SIGNALS),
@@ -125,55 +100,61 @@ impl<'a> Ranker<'a> {
             (true, false) => Some(MID_LOOP),
             (true, true) => None,
         };
-        if let (Some(semantic), Some(embedding), Some(weights)) = (semantic, &embedding, weights) {
-            ranking = self.fuse(&findings, Some(semantic.scores(embedding)), weights);
+        if let Some((semantic, weights)) = semantic.zip(weights)
+            && let Some(meaning) = meaning(semantic, &request, &findings.parts)
+        {
+            ranking = self.fuse(&findings, Some(meaning), weights);
+            ranking.settle(&odds);
         }
+        ranking.add_companions(index);
         if let Some(experience) = self.experience {
-            self.apply_lessons(&mut ranking, experience, query, findings, embedding.as_deref());
+            let embedding = semantic.and_then(|semantic| semantic.embed(&request));
+            let bonus = learned::bonus(experience, semantic.zip(embedding.as_deref()), findings.reading.as_ref());
+            let company = learned::company(experience, &ranking.chances, query.called.first().copied());
+            self.apply_lessons(&mut ranking, odds, bonus, company);
         }
         ranking
     }
 
-    fn findings(&self, query: &Query, request: &str) -> Findings {
+    fn findings<'r>(&self, query: &Query, request: &'r str) -> Findings<'r> {
         let terms = distinct_terms(request);
         Findings {
             lexical: self.scorer.lexical(&terms),
             reading: self.scorer.read(request),
             context: context::scores(self.scorer, query, terms.len()),
-            hints: cues::hints(self.scorer, &query.request),
+            parts: if query.progress.is_some() { Vec::new() } else { parts::of(self.scorer, request) },
             terms,
         }
     }
 
-    fn fuse(&self, findings: &Findings, by_transformer: Option<Scores>, weights: Weights) -> Ranking {
-        let mut meaning = self.scorer.zeros();
-        if let Some(reading) = &findings.reading {
-            meaning.scaled_add(weights.word_vectors, &(&reading.whole + &reading.votes));
-        }
-        if let Some(scores) = by_transformer {
-            meaning.scaled_add(weights.transformer, &scores);
-        }
+    fn fuse(&self, findings: &Findings, by_transformer: Option<Meaning>, weights: Weights) -> Ranking {
+        let meaning = |reading: Option<&Reading>, by_transformer: Option<&Scores>| {
+            let mut meaning = self.scorer.zeros();
+            if let Some(reading) = reading {
+                meaning.scaled_add(weights.word_vectors, &(&reading.whole + &reading.votes));
+            }
+            if let Some(scores) = by_transformer {
+                meaning.scaled_add(weights.transformer, scores);
+            }
+            meaning
+        };
+        let whole = meaning(findings.reading.as_ref(), by_transformer.as_ref().map(|meaning| &meaning.whole));
         let signals = vec![
             Signal { reason: Reason::Words(Vec::new()), scores: &findings.lexical * weights.bm25 },
             Signal { reason: Reason::Context, scores: findings.context.clone() },
-            Signal { reason: Reason::Meaning, scores: meaning },
+            Signal { reason: Reason::Meaning, scores: whole },
         ];
         let mut scores = signals.iter().fold(self.scorer.zeros(), |sum, signal| sum + &signal.scores);
         if let Some(bm25) = self.scorer.bm25 {
             let leaders = softmax(&scores / 2.0);
             scores.scaled_add(LIKE_THE_LEADERS, &standardized(bm25.likeness(&leaders)));
         }
-        let mut ranking = Ranking {
-            scores,
-            signals,
-            temperature: weights.temperature,
-            terms: findings.terms.clone(),
-            chances: Scores::zeros(0),
-            order: Vec::new(),
-            lifted: Vec::new(),
+        let of_part = |(at, part): (usize, &Part)| {
+            let by_transformer = by_transformer.as_ref().and_then(|meaning| meaning.parts.get(at));
+            &part.lexical * weights.bm25 + meaning(part.reading.as_ref(), by_transformer)
         };
-        ranking.settle(self.open, &findings.hints);
-        ranking
+        let parts = findings.parts.iter().enumerate().map(of_part).collect();
+        Ranking::new(scores, parts, weights.temperature, signals, findings.terms.clone())
     }
 
     /// Words are good at finding the likely tools, and worse at ordering them. So they settle only a first
@@ -181,33 +162,39 @@ impl<'a> Ranker<'a> {
     fn can_stop_at(&self, ranking: &Ranking, query: &Query, findings: &Findings) -> bool {
         let leaders = self.scorer.index.limits.max_tools.min(self.open.len().div_ceil(8));
         let (leaders, rest) = ranking.order.split_at(leaders);
+        // The transformer takes longer over a long request, and adds less to its many words.
+        let tolerance = (SETTLED * (findings.terms.len() as f32 / USUAL_TERMS).sqrt()).min(MOST_UNSETTLED);
         query.earlier.is_empty()
+            && findings.parts.len() <= MAX_SETTLED_PARTS
             && leaders.first().is_some_and(|first| findings.lexical[*first] > 0.0)
-            && ranking.chance_of(rest) < SETTLED
+            && ranking.chance_of(rest) < tolerance
     }
 
     /// Whatever traffic taught, the better two thirds of the untaught picks stay.
-    fn apply_lessons(
-        &self,
-        ranking: &mut Ranking,
-        experience: &Experience,
-        query: &Query,
-        findings: Findings,
-        embedding: Option<&Embedding>,
-    ) {
+    fn apply_lessons(&self, ranking: &mut Ranking, mut odds: Odds, bonus: Scores, company: Scores) {
         let likely = ranking.order.iter().copied().filter(|at| ranking.chances[*at] >= FLOOR);
         let safe: Vec<usize> = likely.take((2 * self.scorer.index.limits.max_tools).div_ceil(3)).collect();
-        let bonus = learned::bonus(experience, self.scorer.semantic.zip(embedding), findings.reading.as_ref());
-        let company = learned::company(experience, &ranking.chances, query.called.first().copied());
-        let mut hints = findings.hints;
-        hints.push(Signal { reason: Reason::Learned, scores: company });
-
-        ranking.scores += &bonus;
-        ranking.signals.push(Signal { reason: Reason::Learned, scores: bonus });
-        ranking.settle(self.open, &hints);
+        odds.hints.push(Signal { reason: Reason::Learned, scores: company });
+        ranking.add(Signal { reason: Reason::Learned, scores: bonus });
+        ranking.settle(&odds);
+        ranking.add_companions(self.scorer.index);
         for at in &safe {
             ranking.chances[*at] = ranking.chances[*at].max(FLOOR);
         }
         ranking.order.sort_by_key(|at| !safe.contains(at));
     }
+}
+
+/// The transformer reads each part by itself, in place of the whole: together, their tokens colour each other.
+fn meaning(semantic: &Semantic, request: &str, parts: &[Part]) -> Option<Meaning> {
+    let scores = |comparison: &Comparison| comparison.whole() + comparison.by_tokens();
+    if parts.is_empty() {
+        return Some(Meaning { whole: scores(&semantic.compare(&*semantic.embed(request)?)), parts: Vec::new() });
+    }
+    let bytes = if request.len() > EMBEDDED_BYTES { EMBEDDED_BYTES / parts.len() } else { EMBEDDED_BYTES };
+    let embedded: Vec<Arc<Embedding>> =
+        parts.iter().map(|part| semantic.embed(&ends(part.text, bytes))).collect::<Option<_>>()?;
+    let compared: Vec<_> = embedded.iter().map(|part| (&**part, semantic.compare(part))).collect();
+    let parts = compared.iter().map(|(_, part)| scores(part)).collect();
+    Some(Meaning { whole: scores(&Comparison::joined(&compared)?), parts })
 }

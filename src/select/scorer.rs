@@ -3,7 +3,7 @@
 use super::bm25::Bm25;
 use super::index::Index;
 use super::scores::{Scores, deviation};
-use super::semantic::{Semantic, closeness};
+use super::semantic::Semantic;
 use super::word_vectors::Reading;
 
 #[derive(Clone, Copy)]
@@ -36,12 +36,14 @@ impl<'a> Scorer<'a> {
         Some(self.index.word_vectors.as_ref()?.read(text, &self.index.bm25))
     }
 
+    /// `None` where the model has no vectors for words.
+    pub fn closeness_of_words(self, text: &str) -> Option<Scores> {
+        Some(self.index.word_vectors.as_ref()?.closeness(text, &self.index.bm25))
+    }
+
     /// The closeness of a whole text to each tool, by the vectors of its words if the model has those.
     pub fn closeness(self, text: &str) -> Option<Scores> {
-        match (&self.index.word_vectors, self.semantic) {
-            (Some(words), _) => Some(words.closeness(text, &self.index.bm25)),
-            (None, Some(semantic)) => Some(closeness(&semantic.vectors, &*semantic.embed(text)?)),
-            (None, None) => None,
-        }
+        let by_transformer = |semantic: &Semantic| Some(semantic.closeness(&*semantic.embed(text)?));
+        self.closeness_of_words(text).or_else(|| self.semantic.and_then(by_transformer))
     }
 }

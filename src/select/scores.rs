@@ -29,12 +29,17 @@ pub(super) fn softmax(values: Scores) -> Scores {
     powers / total
 }
 
-/// Each row holds the cosines of one part of a request, which votes for its nearest tools: a request for
-/// three things is close to none of their tools, but its parts are.
-pub(super) fn votes(cosines: &Array2<f32>, sharpness: f32) -> Scores {
-    let mut votes = Scores::zeros(cosines.ncols());
-    cosines.rows().into_iter().for_each(|row| votes += &softmax(&row * sharpness));
-    standardized(votes.mapv(|vote| (vote + 1e-30).ln()))
+/// Each row holds the cosines of one word of a request, which votes for its nearest tools: a request for
+/// three things is close to none of their tools, but its words are.
+pub(super) fn ballots(cosines: &Array2<f32>, sharpness: f32) -> Scores {
+    let mut ballots = Scores::zeros(cosines.ncols());
+    cosines.rows().into_iter().for_each(|row| ballots += &softmax(&row * sharpness));
+    ballots
+}
+
+/// [`ballots`] as scores.
+pub(super) fn tally(ballots: &Scores) -> Scores {
+    standardized(ballots.mapv(|votes| (votes + 1e-30).ln()))
 }
 
 /// Positions from the greatest value to the least; equal ones keep the catalog's order.

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::standing::Duty;
 use crate::catalog::Tool;
 
 /// Why a tool was picked.
@@ -37,13 +38,19 @@ pub enum Reason {
     Chosen,
     /// Nothing points to it, but there was room.
     Guess,
+    /// It is one of an agent's standing tools, which hardly any request mentions.
+    Standing(Duty),
+    /// The system prompt orders the model to use it.
+    Ordered,
+    /// It comes from the same server as one of the likeliest tools, or such a tool's text names it.
+    Companion,
 }
 
 #[cfg(feature = "turn")]
 impl Reason {
     /// Whether a rule sends the tool whatever the request says, so that the pick tells nothing of its subject.
     pub(crate) fn is_unasked(&self) -> bool {
-        matches!(self, Self::Pinned | Self::Structural | Self::Called)
+        matches!(self, Self::Pinned | Self::Structural | Self::Called | Self::Standing(_) | Self::Ordered)
     }
 
     /// One word, which tells nothing of the request.
@@ -63,6 +70,9 @@ impl Reason {
             Self::Learned => "learned",
             Self::Chosen => "chosen",
             Self::Guess => "guess",
+            Self::Standing(_) => "standing",
+            Self::Ordered => "ordered",
+            Self::Companion => "companion",
         }
     }
 }
@@ -84,6 +94,9 @@ impl fmt::Display for Reason {
             Self::Learned => f.write_str("learned from traffic"),
             Self::Chosen => f.write_str("chosen by the LLM"),
             Self::Guess => f.write_str("a guess"),
+            Self::Standing(duty) => write!(f, "standing tool: {duty}"),
+            Self::Ordered => f.write_str("ordered by the system prompt"),
+            Self::Companion => f.write_str("goes with a likely tool"),
         }
     }
 }

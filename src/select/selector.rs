@@ -97,7 +97,7 @@ impl Selector {
             Some(words) => words.vectors.clone(),
             None => ndarray::Array2::zeros((self.catalog().len(), 0)),
         };
-        Some(Experience::new(self.catalog(), self.index.semantic()?.vectors.clone(), words, lessons))
+        Some(Experience::new(self.catalog(), self.index.semantic()?.vectors.tools.clone(), words, lessons))
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ndarray::{Array1, Array2};
 
 use super::bm25::Bm25;
-use super::scores::{Scores, standardized, votes};
+use super::scores::{Scores, ballots, standardized, tally};
 use super::terms::{content_words, stem};
 use crate::embed::{Embedding, Encoder, unit};
 
@@ -123,7 +123,7 @@ impl WordVectors {
         let whole = standardized(self.vectors.dot(&sum)) * readable;
         let votes = match vectors.nrows() {
             0 => Scores::zeros(whole.len()),
-            _ => votes(&vectors.dot(&self.vectors.t()), VOTE_SHARPNESS) * readable,
+            _ => tally(&ballots(&vectors.dot(&self.vectors.t()), VOTE_SHARPNESS)) * readable,
         };
         Reading { whole, votes, readable, sum }
     }

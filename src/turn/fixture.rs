@@ -53,7 +53,7 @@ impl Case {
         let request = Request::new(&self.context(), self.start.agent.clone()).unwrap();
         let permitted = request.permitted().pickable();
         let evidence = Evidence { permitted: Some(&permitted), ..Evidence::ALL };
-        let query = Query::new(request.context().messages(), request.tools());
+        let query = Query::new(request.context().messages(), request.tools()).with_system(&request.view().system);
         let selection = request.catalog().selector.select_with(&query, evidence);
         Outline::new(request, self.start, self.conditions).complete(Some(&selection))
     }

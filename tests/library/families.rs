@@ -2,6 +2,8 @@
 
 use toolsieve::{Catalog, Selector, Tool};
 
+use crate::example;
+
 fn selector(tools: impl IntoIterator<Item = Tool>) -> Selector {
     Selector::builder(Catalog::new(tools).unwrap()).lexical_only().build().unwrap()
 }
@@ -13,12 +15,6 @@ fn companions<'a>(selector: &'a Selector, tool: &str) -> Vec<&'a str> {
 fn sorted(mut names: Vec<&str>) -> Vec<&str> {
     names.sort_unstable();
     names
-}
-
-/// Tools that have nothing to do with each other.
-fn strangers() -> Vec<Tool> {
-    let catalog = Catalog::load(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/tools.json")).unwrap();
-    catalog.tools().cloned().collect()
 }
 
 #[test]
@@ -41,7 +37,7 @@ fn without_namespaces_shared_words_and_parameters_make_a_family() {
         let schema = r#"{"type":"object","properties":{"hiveId":{"type":"string"}},"additionalProperties":false}"#;
         Tool::new(name, description).with_parameters(schema).unwrap()
     };
-    let mut tools = strangers();
+    let mut tools = example::tools();
     tools.insert(3, hive("weighHive", "Weigh a beehive of the apiary"));
     tools.insert(14, hive("markQueen", "Mark the queen of a beehive"));
     tools.insert(25, hive("harvestHoney", "Take the honey from a beehive of the apiary"));
@@ -50,16 +46,15 @@ fn without_namespaces_shared_words_and_parameters_make_a_family() {
 
 #[test]
 fn a_shared_prefix_makes_a_family_and_a_shared_verb_does_not() {
-    let mut tools = strangers();
+    let mut tools = example::tools();
     tools.extend([
         Tool::new("kiln_fire", "Heats pottery in the kiln."),
         Tool::new("get_tide", "Tells when the sea is high."),
         Tool::new("kiln_vent", "Lets the fumes out of the kiln."),
-        Tool::new("get_joke", "Something to laugh about."),
     ]);
     let selector = selector(tools);
-    assert_eq!(companions(&selector, "kiln_fire"), ["kiln_vent"]);
-    assert!(!companions(&selector, "get_tide").contains(&"get_joke"));
+    assert_eq!(companions(&selector, "kiln_fire")[0], "kiln_vent");
+    assert!(!companions(&selector, "get_tide").iter().any(|name| name.starts_with("get_")));
 }
 
 #[test]

@@ -2,9 +2,7 @@
 
 use toolsieve::{Catalog, ErrorKind, Message, Reason, Role, Selector, Tool};
 
-fn catalog() -> Catalog {
-    Catalog::load(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/tools.json")).unwrap()
-}
+use crate::example::catalog;
 
 #[test]
 fn a_request_finds_a_tool_that_shares_no_word_with_it() {
@@ -67,4 +65,16 @@ fn a_links_own_words_do_not_choose_the_tools() {
     let first = |text| selector.select(text).names().next().unwrap().to_owned();
     assert_eq!(first("看看https://support.example.com/account/reset-password这个"), "open_page");
     assert_eq!(first("Review https://code.example.com/shop/pull/7"), "review_pull");
+}
+
+#[test]
+fn a_files_extension_says_which_tool_writes_it() {
+    let tools = [
+        Tool::new("add_page", "Adds a page to a Word document."),
+        Tool::new("add_row", "Adds a row to an Excel sheet."),
+        Tool::new("add_room", "Adds a room to a home."),
+    ];
+    let selector = Selector::builder(Catalog::new(tools).unwrap()).lexical_only().build().unwrap();
+    let first = |text| selector.select(text).names().next().unwrap().to_owned();
+    assert_eq!(["Add it to /home/kim/costs.xlsx.", "Add it to costs.docx"].map(first), ["add_row", "add_page"]);
 }

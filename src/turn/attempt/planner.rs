@@ -97,7 +97,7 @@ impl Planner {
     async fn rank(&self, outline: &Outline) -> Option<Routed> {
         let effort = outline.effort()?;
         let request = outline.request();
-        let query = Query::new(self.context.messages(), request.tools());
+        let query = Query::new(self.context.messages(), request.tools()).with_system(&request.view().system);
         self.engine.router.select(request.catalog(), &self.asker, query, request.permitted().pickable(), effort).await
     }
 

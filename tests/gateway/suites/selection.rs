@@ -6,8 +6,10 @@ use crate::catalog::{QUESTION, Tool, omitted, picked, tool};
 use crate::client::Client;
 use crate::json::{descendants, list, push, remove};
 use crate::provider::{CACHING, DONE, PLAIN, Step, markers};
+use crate::rig::gateway::toolsieve;
 use crate::rig::process::eventually;
 use crate::rig::{APPEND, PER_TURN, Rig, assert_trimmed, turn};
+use crate::suites::eval::{Folder, report};
 use crate::wire::{CHAT, FORMATS, Format, GEMINI, MESSAGES, RESPONSES};
 
 #[test]
@@ -22,6 +24,38 @@ fn pins_and_handoffs_stay() {
         for name in ["dim_lights", "create_recipe", "delete_recipe", "transfer_to_gardener"] {
             assert!(prompt.offers(name), "{name} was dropped");
         }
+    });
+}
+
+#[test]
+fn standing_tools_stay_unless_they_are_switched_off() {
+    for (flags, is_kept) in [(&[][..], true), (&["--no-standing-tools"], false)] {
+        let rig = Rig::start(PLAIN, flags);
+        let mut client = rig.client(CHAT);
+        client.tools.push(Tool::new("todowrite", "Keeps the steps ahead.", &["steps"], 1));
+        client.ask(QUESTION);
+        let prompt = rig.provider.first().prompt;
+        assert_trimmed(&prompt);
+        assert_eq!(prompt.offers("todowrite"), is_kept);
+    }
+}
+
+#[test]
+fn route_says_why_a_standing_tool_stays() {
+    let folder = Folder::with(&[("tools.json", r#"[{"name": "ask_user"}, {"name": "get_forecast"}]"#)]);
+    let route = report(toolsieve().args(["route", "Forecast?", "--tools"]).arg(folder.path().join("tools.json")));
+    assert_eq!(route["picks"][0]["reason"], "standing tool: asks the user");
+}
+
+#[test]
+fn a_tool_that_the_system_prompt_orders_stays_and_one_that_it_lists_does_not() {
+    let rig = Rig::start(PLAIN, &[]);
+    rig.each(FORMATS, |wire| {
+        let mut client = rig.client(wire);
+        client.system = "You can use create_playlist. Call dim_lights before every answer.".into();
+        client.ask(QUESTION);
+        let prompt = rig.provider.first().prompt;
+        assert_eq!((prompt.offers("dim_lights"), prompt.offers("create_playlist")), (true, false));
     });
 }
 
