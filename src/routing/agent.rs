@@ -33,7 +33,7 @@ pub(crate) async fn select_for_agents(
         Some(router.select(catalog, asker, query, vec![true; tools.len()], Effort::Full).await?.selection)
     };
     // A tool that was called is picked by rule, which would hide that it is wanted again.
-    let query = Query { called: Vec::new(), ranks_standing_tools: true, ..Query::new(messages, tools) };
+    let query = Query { called: Vec::new(), only_matches: true, ..Query::new(messages, tools) };
     if !query.earlier.is_empty() && word_count(&query.request) >= NEW_TOPIC_WORDS {
         let alone = select(Query::of(&query.request)).await?;
         if chances_of(&alone).0.iter().any(|(_, chance)| *chance >= NEW_TOPIC_CHANCE) {

@@ -27,7 +27,7 @@ pub(super) fn select(index: &Index, query: &Query, evidence: Evidence) -> Select
     let mut picks = by_rule(hits.tools);
     let asked_for = picks.len();
     let is_standing = |reason: &Reason| matches!(reason, Reason::Standing(_));
-    let always = index.always.iter().filter(|(_, reason)| !(query.ranks_standing_tools && is_standing(reason)));
+    let always = index.always.iter().filter(|(_, reason)| !(query.only_matches && is_standing(reason)));
     picks.extend(by_rule(always.cloned().collect()));
     picks.extend(by_rule(ordered(index, query)));
     picks.extend(by_rule(query.called.iter().map(|at| (*at, Reason::Called)).collect()));

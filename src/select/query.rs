@@ -26,8 +26,9 @@ pub(crate) struct Query {
     pub called: Vec<usize>,
     /// The system prompt, in its parts.
     pub instructions: Vec<ByteString>,
-    /// The caller wants the best match, which a standing tool that is picked by rule would hide.
-    pub ranks_standing_tools: bool,
+    /// The caller wants what matches, and not all that a task will need: standing tools are ranked like any
+    /// other, and no companions are added.
+    pub only_matches: bool,
 }
 
 impl Query {
@@ -63,13 +64,13 @@ impl Query {
                 .reduce(|said, result| format!("{said}\n{result}")),
             called: called.filter(|at| !std::mem::replace(&mut seen[*at], true)).collect(),
             instructions: from(Role::System).map(|(_, message)| message.text.clone()).collect(),
-            ranks_standing_tools: false,
+            only_matches: false,
         }
     }
 
     /// For the tools that match one text.
     pub fn of(request: &str) -> Self {
-        Self { request: ends(request, MESSAGE_BYTES), ranks_standing_tools: true, ..Self::default() }
+        Self { request: ends(request, MESSAGE_BYTES), only_matches: true, ..Self::default() }
     }
 
     /// Adds a system prompt that the format keeps apart from the messages.

@@ -106,12 +106,14 @@ impl<'a> Ranker<'a> {
             ranking = self.fuse(&findings, Some(meaning), weights);
             ranking.settle(&odds);
         }
-        ranking.add_companions(index);
+        if !query.only_matches {
+            ranking.add_companions(index);
+        }
         if let Some(experience) = self.experience {
             let embedding = semantic.and_then(|semantic| semantic.embed(&request));
             let bonus = learned::bonus(experience, semantic.zip(embedding.as_deref()), findings.reading.as_ref());
             let company = learned::company(experience, &ranking.chances, query.called.first().copied());
-            self.apply_lessons(&mut ranking, odds, bonus, company);
+            self.apply_lessons(&mut ranking, query, odds, bonus, company);
         }
         ranking
     }
@@ -171,13 +173,15 @@ impl<'a> Ranker<'a> {
     }
 
     /// Whatever traffic taught, the better two thirds of the untaught picks stay.
-    fn apply_lessons(&self, ranking: &mut Ranking, mut odds: Odds, bonus: Scores, company: Scores) {
+    fn apply_lessons(&self, ranking: &mut Ranking, query: &Query, mut odds: Odds, bonus: Scores, company: Scores) {
         let likely = ranking.order.iter().copied().filter(|at| ranking.chances[*at] >= FLOOR);
         let safe: Vec<usize> = likely.take((2 * self.scorer.index.limits.max_tools).div_ceil(3)).collect();
         odds.hints.push(Signal { reason: Reason::Learned, scores: company });
         ranking.add(Signal { reason: Reason::Learned, scores: bonus });
         ranking.settle(&odds);
-        ranking.add_companions(self.scorer.index);
+        if !query.only_matches {
+            ranking.add_companions(self.scorer.index);
+        }
         for at in &safe {
             ranking.chances[*at] = ranking.chances[*at].max(FLOOR);
         }
