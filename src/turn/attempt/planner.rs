@@ -98,7 +98,7 @@ impl Planner {
     async fn rank(&self, outline: &Outline) -> Option<Routed> {
         let effort = outline.effort()?;
         let request = outline.request();
-        let query = Query::new(self.context.messages(), request.tools());
+        let query = Query::new(self.context.messages(), request.tools()).with_system(&request.view().system);
         let permitted = request.permitted().pickable();
         let routed = self.engine.router.select(request.catalog(), &self.asker, query, permitted, effort).await?;
         self.prepare_companions(request, routed.selection.leaders().map(|pick| pick.position).collect()).await;

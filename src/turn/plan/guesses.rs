@@ -27,8 +27,6 @@ const IN_A_LATER_TURN: f64 = 0.4;
 struct Guess {
     tool: usize,
     chance: f64,
-    /// The tool whose companion it is, unless the router has picked it.
-    leader: Option<usize>,
 }
 
 /// What comes with a user's turn besides the tools that are `given` anyway, likeliest first.
@@ -41,23 +39,23 @@ pub(super) fn for_turn(offer: &Offer, conditions: &Conditions, selection: &Selec
     for pick in asked_for() {
         let as_companion = guesses.get(&pick.position).map_or(0.0, |guess| guess.chance);
         let chance = f64::from(pick.confidence).powf(FLATTENING) + as_companion;
-        guesses.insert(pick.position, Guess { tool: pick.position, chance, leader: None });
+        guesses.insert(pick.position, Guess { tool: pick.position, chance });
     }
     if offer.is_continued() {
         guesses.values_mut().for_each(|guess| guess.chance *= IN_A_LATER_TURN);
     }
     // A long conversation must not end up with every tool.
     let most = (request.limits().max_tools + request.context().settings().companions()).saturating_sub(offer.idle());
-    let pick_of = |guess: Guess| match guess.leader {
-        None => asked_for().find(|pick| pick.position == guess.tool).cloned(),
-        Some(leader) => Some(Pick {
-            position: guess.tool,
-            tool: request.tools().at(guess.tool).clone(),
-            reason: Reason::Companion(request.name(leader).to_owned()),
-            confidence: guess.chance as f32,
-        }),
+    let pick_of = |Guess { tool, chance }| {
+        let companion = || Pick {
+            position: tool,
+            tool: request.tools().at(tool).clone(),
+            reason: Reason::Companion,
+            confidence: chance as f32,
+        };
+        asked_for().find(|pick| pick.position == tool).cloned().unwrap_or_else(companion)
     };
-    worth_giving(offer, conditions, guesses, given, most).into_iter().filter_map(pick_of).collect()
+    worth_giving(offer, conditions, guesses, given, most).into_iter().map(pick_of).collect()
 }
 
 /// What comes with the tools that the model has asked for.
@@ -78,7 +76,7 @@ fn companions(offer: &Offer, leaders: impl Iterator<Item = (usize, f64)>) -> Has
     for (leader, weight) in leaders {
         let permitted = request.catalog().companions(leader).iter().filter(|tool| request.permitted().contains(**tool));
         for (place, &tool) in permitted.enumerate() {
-            let guess = guesses.entry(tool).or_insert(Guess { tool, chance: 0.0, leader: Some(leader) });
+            let guess = guesses.entry(tool).or_insert(Guess { tool, chance: 0.0 });
             guess.chance += weight / (1.0 + place as f64 / HALF_AS_NEAR);
         }
     }

@@ -71,7 +71,8 @@ fn a_dearer_wait_buys_more_guesses_within_the_limits() {
     let (free, dear) = (given(&["--wait-price", "0"]), given(&["--wait-price", "100"]));
     assert!(free <= 15 && free < dear && dear <= 30, "{free} and {dear}");
     assert!(given(&["--wait-price", "100", "--max-tools", "3"]) <= 3);
-    assert!(given(&["--wait-price", "100", "--token-budget", "400"]) <= 5);
+    let within_a_budget = |price| given(&["--wait-price", price, "--token-budget", "400"]);
+    assert_eq!(within_a_budget("100"), within_a_budget("0"));
     assert!(given(&["--wait-price", "100", "--mode", "per-turn"]) <= 15);
 }
 
