@@ -7,16 +7,20 @@ import resource
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from statistics import median, quantiles
 from typing import Any
+from uuid import uuid4
 
 from servers import Server, serve
 from workload import HEADERS, PATH, WISHES, Client, body, catalog, fresh, user
 
 HERE = Path(__file__).parent
 PATIENT = ("--embed-wait", "600")
+NEWCOMERS_TOOLS = 3000
+PAUSE = 0.005  # seconds between a known conversation's requests, so that its client takes no core
 
 
 def row(*cells: object) -> None:
@@ -112,6 +116,31 @@ def at_scale(files: list[Path], rounds: int) -> None:
             row(count, len(history) + 1, first, known, new, round(gateway.megabytes()))
 
 
+def beside_a_newcomer(files: list[Path], tools: list[Any], rounds: int) -> None:
+    """A known conversation, alone and while another tenant brings tools that have never been embedded."""
+    heading("a known conversation", "requests", "p50 ms", "p99 ms")
+    theirs = catalog(files, NEWCOMERS_TOOLS)
+    for tool in theirs:
+        tool["function"] = tool["function"] | {"description": f"{uuid4()} {tool['function'].get('description')}"}
+    with serve("whole") as provider, serve("toolsieve", provider.port, *PATIENT) as gateway:
+        client = Client(gateway.port)
+        known = body(tools, client.converse(tools, 3, False))
+
+        def timed() -> float:
+            time.sleep(PAUSE)
+            return client.post(known)[1]
+
+        alone = [timed() for _ in range(5 * rounds)]
+        with ThreadPoolExecutor() as pool:
+            newcomer = pool.submit(Client(gateway.port, "another-key").post, body(theirs, [user("Hello.")]))
+            beside = [timed(), timed()]
+            while not newcomer.done():
+                beside.append(timed())
+            newcomer.result()
+    for name, times in (("alone", alone), (f"beside {NEWCOMERS_TOOLS} new tools", beside)):
+        row(name, len(times), median(times), quantiles(times, n=100)[98])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tools", type=Path, nargs="*", default=[HERE / "../../examples/tools.json"])
@@ -119,7 +148,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=200, help="timed requests of each kind to each proxy")
     parser.add_argument("--seconds", type=int, default=5, help="the length of each run at 64 connections")
     parser.add_argument("--proxies", nargs="+", default=["nginx", "toolsieve", "Paritok", "LiteLLM"])
-    parser.add_argument("--parts", nargs="+", default=["peers", "streams", "scale"])
+    parser.add_argument("--parts", nargs="+", default=["peers", "streams", "scale", "newcomer"])
     args = parser.parse_args()
     tools = catalog(args.tools, args.count)
     print(f"{len(tools)} tools, {len(body(tools, [])) // 1000} kB a request")
@@ -129,6 +158,8 @@ def main() -> None:
         asyncio.run(open_streams(tools, 1000))
     if "scale" in args.parts:
         at_scale(args.tools, args.rounds)
+    if "newcomer" in args.parts:
+        beside_a_newcomer(args.tools, tools, args.rounds)
 
 
 if __name__ == "__main__":

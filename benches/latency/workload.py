@@ -50,14 +50,15 @@ def fresh(template: bytes) -> bytes:
 
 
 class Client:
-    def __init__(self, port: int) -> None:
+    def __init__(self, port: int, key: str = KEY) -> None:
+        self.headers = HEADERS | {"authorization": f"Bearer {key}"}
         self.connection = http.client.HTTPConnection("127.0.0.1", port, timeout=600)
         self.answer = b""
 
     def post(self, request: bytes) -> tuple[float, float]:
         """Milliseconds to the answer's first byte and to its last."""
         start = time.perf_counter()
-        self.connection.request("POST", PATH, request, HEADERS)
+        self.connection.request("POST", PATH, request, self.headers)
         response = self.connection.getresponse()
         first, began = response.read(1), time.perf_counter()
         self.answer = first + response.read()
