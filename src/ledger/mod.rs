@@ -77,14 +77,6 @@ impl Ledger {
         }
     }
 
-    pub async fn is_marked(&self, key: Hash) -> bool {
-        self.0.get(key).await.is_some()
-    }
-
-    pub async fn mark(&self, key: Hash) {
-        self.0.put(key, &Entry::default()).await;
-    }
-
     /// Puts `entry` under the anchor's keys. The first entry under a key stands.
     async fn anchor(&self, anchor: &Anchor, entry: &Entry, is_joined: bool) {
         let (spare, usual): (Vec<_>, Vec<_>) = anchor.keys.iter().partition(|(basis, _)| *basis == Basis::Origin);

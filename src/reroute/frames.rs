@@ -22,7 +22,7 @@ pub(super) struct Frame {
 
 pub(super) enum Frames {
     Sse(Box<SseDecoder>),
-    Array { rest: Vec<u8>, limit: usize },
+    Array { rest: Vec<u8>, limit: usize, last_byte: u8 },
 }
 
 impl Frames {
@@ -31,7 +31,7 @@ impl Frames {
             Framing::Sse => {
                 Self::Sse(Box::new(SseDecoder::with_limit(NonZeroUsize::new(limit).unwrap_or(NonZeroUsize::MIN))))
             }
-            Framing::Array => Self::Array { rest: Vec::new(), limit },
+            Framing::Array => Self::Array { rest: Vec::new(), limit, last_byte: 0 },
         }
     }
 
@@ -46,7 +46,8 @@ impl Frames {
                     }
                 }
             }
-            Self::Array { rest, limit } => {
+            Self::Array { rest, limit, last_byte } => {
+                *last_byte = *chunk.trim_ascii_end().last().unwrap_or(last_byte);
                 rest.extend_from_slice(chunk);
                 // Without a closing brace nothing can have ended, so a long image is scanned only once.
                 if chunk.contains(&b'}') {
@@ -61,11 +62,17 @@ impl Frames {
         Ok(frames)
     }
 
-    /// Some servers end their last event with the stream instead of a blank line.
-    pub fn finish(&mut self) -> Result<Vec<Frame>, Broken> {
+    /// The last frames, and whether the stream ended between two. Some servers end their last event with the stream
+    /// instead of a blank line.
+    pub fn finish(&mut self) -> Result<(Vec<Frame>, bool), Broken> {
         let mut last = self.push(b"\n\n")?;
+        let count = last.len();
         last.retain(|frame| frame.data == END_OF_STREAM || serde_json::from_str::<IgnoredAny>(&frame.data).is_ok());
-        Ok(last)
+        let is_tidy = match self {
+            Self::Sse(_) => last.len() == count,
+            Self::Array { rest, last_byte, .. } => !rest.contains(&b'{') && *last_byte == b']',
+        };
+        Ok((last, is_tidy))
     }
 }
 

@@ -3,11 +3,14 @@
 //! `NEED_` may end one piece and `TOOL:x` begin the next, so whatever could still become the marker is
 //! held, and goes out as soon as it cannot. The result is the same however the text is cut.
 
-use crate::catalog::Catalog;
+use super::gate::Gate;
 
 pub(crate) const MARKER: &str = "NEED_TOOL";
+/// What stands for the wish where the model is told of the marker.
+const PLACEHOLDER: &str = "<name>";
 /// Markdown that models put around the marker.
 const DECORATION: &str = " \t*`>";
+const QUOTES: &str = "\"'`“”‘’„«»「」『』";
 const MAX_DECORATION: usize = 16;
 const MAX_LEADING_BLANKS: usize = 256;
 const MAX_WISH_BYTES: usize = 300;
@@ -30,6 +33,10 @@ pub(super) struct MarkerFilter {
     held: String,
     /// The marker opens its line, outside any code. Elsewhere it must name a tool to count.
     stands_alone: bool,
+    /// The line is a quotation, in which no marker counts.
+    in_quotation: bool,
+    /// The letter before the marker, or before what is held.
+    preceding: char,
     in_code: bool,
     has_shown: bool,
     pub wishes: Vec<String>,
@@ -37,24 +44,25 @@ pub(super) struct MarkerFilter {
 
 impl MarkerFilter {
     /// The part of the text so far that is safe to show. After a wish nothing is.
-    pub fn push(&mut self, text: &str, catalog: &Catalog) -> String {
+    pub fn push(&mut self, text: &str, gate: &dyn Gate) -> String {
         let mut shown = String::new();
-        text.chars().for_each(|letter| self.step(letter, catalog, &mut shown));
+        text.chars().for_each(|letter| self.step(letter, gate, &mut shown));
         shown
     }
 
-    pub fn finish(&mut self, catalog: &Catalog) -> String {
+    pub fn finish(&mut self, gate: &dyn Gate) -> String {
         let mut shown = String::new();
-        self.end_wish(catalog);
+        self.end_wish(gate);
         self.release(&mut shown);
         shown
     }
 
-    fn step(&mut self, letter: char, catalog: &Catalog, shown: &mut String) {
+    fn step(&mut self, letter: char, gate: &dyn Gate, shown: &mut String) {
         let opens = MARKER.starts_with(letter);
         let next = match self.state {
             State::LineStart | State::Plain if opens => {
-                self.note_fence();
+                self.note_line_start();
+                self.preceding = self.held.chars().next_back().unwrap_or(self.preceding);
                 self.stands_alone = self.state == State::LineStart && !self.in_code;
                 Some(State::InMarker(1))
             }
@@ -79,7 +87,7 @@ impl MarkerFilter {
                 let goes_on =
                     wish.len() < MAX_WISH_BYTES && (letter != '\n' || self.stands_alone && wish.trim().is_empty());
                 if !goes_on {
-                    self.end_wish(catalog);
+                    self.end_wish(gate);
                 }
                 goes_on.then_some(self.state)
             }
@@ -89,35 +97,49 @@ impl MarkerFilter {
             self.state = next;
             return;
         }
-        self.note_fence();
+        self.note_line_start();
         self.release(shown);
         self.state = State::Plain;
         if opens {
-            return self.step(letter, catalog, shown);
+            return self.step(letter, gate, shown);
         }
         self.held.push(letter);
+        self.preceding = letter;
         self.release(shown);
         if letter == '\n' {
             self.state = State::LineStart;
         }
     }
 
-    fn note_fence(&mut self) {
-        self.in_code ^= self.state == State::LineStart && self.held.trim_start().starts_with("```");
+    fn note_line_start(&mut self) {
+        if self.state == State::LineStart {
+            self.in_code ^= self.held.trim_start().starts_with("```");
+            self.in_quotation = self.held.trim_start().starts_with('>');
+        }
     }
 
-    fn end_wish(&mut self, catalog: &Catalog) {
+    fn end_wish(&mut self, gate: &dyn Gate) {
         let State::InWish(start) = self.state else { return };
+        self.state = State::Plain;
         let is_trimming = |letter: char| letter.is_whitespace() || "*`<>\"'.。".contains(letter);
-        let line = self.held[start..].trim_matches(is_trimming);
+        let rest = &self.held[start..];
+        let line = rest.trim_matches(is_trimming);
         let first = line.split(|letter: char| letter.is_whitespace() || ",，".contains(letter)).next();
-        let name = first.map(|word| word.trim_matches(is_trimming)).filter(|word| catalog.position(word).is_some());
+        let is_tool = |word: &&str| gate.marker_tools().is_some_and(|tools| tools.position(word).is_some());
+        let name = first.map(|word| word.trim_matches(is_trimming)).filter(is_tool);
+        // A sentence that goes on after the closing quote speaks of the marker.
+        let after_quote =
+            rest.trim_start().split_once(|letter| QUOTES.contains(letter)).filter(|(inside, _)| !inside.is_empty());
+        let is_mentioned = QUOTES.contains(self.preceding)
+            && after_quote.is_some_and(|(_, after)| after.contains(char::is_alphanumeric));
+        let is_quoted = self.in_quotation || is_mentioned || rest.trim_start().starts_with(PLACEHOLDER);
         if let Some(wish) = if self.stands_alone { Some(line) } else { name }
             && self.wishes.len() < MAX_WISHES
+            && !is_quoted
+            && !gate.quotes_marker(first_word(wish))
         {
             self.wishes.push(wish.to_owned());
         }
-        self.state = State::Plain;
     }
 
     fn release(&mut self, shown: &mut String) {
@@ -127,4 +149,16 @@ impl MarkerFilter {
         }
         self.held.clear();
     }
+}
+
+/// The first word after each marker in `text`.
+pub(crate) fn quoted_wishes(text: &str) -> impl Iterator<Item = &str> {
+    let wishes = text.split(MARKER).skip(1);
+    wishes.filter_map(|rest| rest.trim_start_matches([' ', '*', '`']).strip_prefix([':', '：'])).map(first_word)
+}
+
+fn first_word(text: &str) -> &str {
+    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
+        .find(|word| !word.is_empty())
+        .unwrap_or_default()
 }

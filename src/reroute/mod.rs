@@ -1,6 +1,7 @@
 //! Joins a model's attempts into the one stream that the client sees. It owns no socket and no clock.
 
 mod frames;
+mod gate;
 mod marker;
 mod sieve;
 #[cfg(test)]
@@ -10,12 +11,15 @@ use bytes::Bytes;
 
 pub(crate) use frames::Broken;
 use frames::{Frame, Frames};
-pub(crate) use marker::MARKER;
+pub(crate) use gate::Gate;
+pub(crate) use marker::{MARKER, quoted_wishes};
 use sieve::Sieve;
-pub(crate) use sieve::{Gate, Sieved};
+pub(crate) use sieve::Sieved;
 
 use crate::json::Object;
-use crate::wire::{Answer, Block, Decoder, END_OF_STREAM, Encoder, Ending, Format, Framing, Piece, Sink, Step};
+use crate::wire::{
+    Answer, Block, Decoder, END_OF_STREAM, Encoder, End, Ending, Format, Framing, Kind, Piece, Sink, Step,
+};
 
 /// Sorts the blocks of an answer that came whole.
 pub(crate) fn sieve_whole(format: &dyn Format, blocks: &[Block], gate: &dyn Gate) -> Sieved {
@@ -25,10 +29,10 @@ pub(crate) fn sieve_whole(format: &dyn Format, blocks: &[Block], gate: &dyn Gate
 /// The answer in a stream that is already complete.
 pub(crate) fn read_stream(format: &dyn Format, framing: Framing, stream: &[u8]) -> Option<Answer> {
     let (mut frames, mut decoder) = (Frames::new(framing, usize::MAX), format.decoder());
-    for frame in [frames.push(stream).ok()?, frames.finish().ok()?].into_iter().flatten() {
+    for frame in [frames.push(stream).ok()?, frames.finish().ok()?.0].into_iter().flatten() {
         decode(&mut *decoder, &frame);
     }
-    decoder.finish()
+    Some(decoder.finish()).filter(|answer| answer.end != End::Cut)
 }
 
 /// `None` for a frame that is no JSON object.
@@ -52,8 +56,14 @@ pub(crate) struct Relay {
     /// The events that open the answer. They wait, so that a wholly hidden attempt leaves no trace and
     /// the client gets the id of the attempt that it sees. `None` once they have gone out.
     opening: Option<Vec<Piece>>,
-    /// The provider has sent an error, which has gone out.
-    pub failed: bool,
+    /// The error with which the provider has ended this attempt. It waits too, since another attempt may follow.
+    failure: Option<Failure>,
+}
+
+struct Failure {
+    frame: Frame,
+    /// `None` where only the frame's name says that it is an error.
+    piece: Option<Piece>,
 }
 
 impl Relay {
@@ -69,38 +79,39 @@ impl Relay {
             encoder: format.encoder(request),
             sink: Sink::new(framing),
             opening: Some(Vec::new()),
-            failed: false,
+            failure: None,
         }
     }
 
     /// Takes the provider's next bytes, however they are cut.
     pub fn push(&mut self, chunk: &[u8], gate: &dyn Gate) -> Result<(), Broken> {
-        self.frames.push(chunk)?.iter().for_each(|frame| self.frame(frame, gate));
+        self.frames.push(chunk)?.into_iter().for_each(|frame| self.frame(frame, gate));
         Ok(())
     }
 
-    fn frame(&mut self, frame: &Frame, gate: &dyn Gate) {
-        if self.failed {
+    fn frame(&mut self, frame: Frame, gate: &dyn Gate) {
+        if self.failure.is_some() {
             return;
         }
-        let Some(pieces) = decode(&mut *self.decoder, frame) else {
-            return self.sink.raw(&frame.name, &frame.data);
-        };
+        let pieces = decode(&mut *self.decoder, &frame);
+        let error = pieces.iter().flatten().find(|piece| piece.step == Step::Error).cloned();
+        match pieces {
+            _ if error.is_some() || frame.name == "error" => self.failure = Some(Failure { frame, piece: error }),
+            Some(pieces) => self.sift(pieces, gate),
+            None => self.sink.raw(&frame.name, &frame.data),
+        }
+    }
+
+    fn sift(&mut self, pieces: Vec<Piece>, gate: &dyn Gate) {
         let mut out = Vec::new();
         for piece in pieces {
             match (piece.block(), &piece.step) {
                 (Some(at), _) => self.sieve.piece(at, piece, gate, &mut out),
                 (None, Step::Start) => self.opening.iter_mut().for_each(|opening| opening.push(piece.clone())),
-                (None, step) => {
-                    self.failed |= *step == Step::Error;
-                    out.push(piece);
-                }
+                (None, _) => out.push(piece),
             }
         }
         self.send(out);
-        if self.failed {
-            self.sink.close();
-        }
     }
 
     fn send(&mut self, pieces: Vec<Piece>) {
@@ -116,14 +127,47 @@ impl Relay {
         }
     }
 
-    /// The provider's stream has ended. `None` if it was cut short.
+    /// The provider's stream has ended. `None` if it was cut short, or if there is a [`Self::failure`].
     pub fn end_attempt(&mut self, gate: &dyn Gate) -> Option<Answer> {
-        self.frames.finish().ok()?.iter().for_each(|frame| self.frame(frame, gate));
-        let answer = self.decoder.finish().filter(|_| !self.failed)?;
+        let (last, is_tidy) = self.frames.finish().ok()?;
+        last.into_iter().for_each(|frame| self.frame(frame, gate));
+        if self.failure.is_some() {
+            return None;
+        }
+        let waiting = self.decoder.flush();
+        self.sift(waiting, gate);
+        let answer = self.decoder.finish();
+        if answer.end == End::Cut || answer.end == End::Silent && !is_tidy {
+            return None;
+        }
         let mut out = Vec::new();
         self.sieve.end_text(gate, &mut out);
         self.send(out);
         Some(answer)
+    }
+
+    /// The error that the provider has sent, and the client has not got yet.
+    pub fn failure(&self) -> Option<&str> {
+        self.failure.as_ref().map(|failure| failure.frame.data.as_str())
+    }
+
+    /// What the client has seen of an attempt that failed; `None` if no other attempt can go on from that.
+    pub fn abandon(&mut self, gate: &dyn Gate) -> Option<Vec<Block>> {
+        let blocks = self.decoder.finish().blocks;
+        let Sieved { visible, live, .. } = self.sieved(&blocks, gate);
+        let seen: Vec<Block> = live.iter().filter_map(|at| visible.get(*at)?.clone()).collect();
+        let is_words = |block: &Block| matches!(block.kind, Kind::Text(_) | Kind::Reasoning);
+        (live.is_empty() || !self.encoder.closes_blocks() && seen.iter().all(is_words)).then_some(seen)
+    }
+
+    /// Ends the stream with the provider's own error.
+    pub fn pass_failure(&mut self) {
+        match self.failure.take() {
+            Some(Failure { piece: Some(piece), .. }) => self.send(vec![piece]),
+            Some(Failure { frame, piece: None }) => self.sink.raw(&frame.name, &frame.data),
+            None => {}
+        }
+        self.sink.close();
     }
 
     pub fn sieved(&mut self, blocks: &[Block], gate: &dyn Gate) -> Sieved {
@@ -133,6 +177,7 @@ impl Relay {
     pub fn next_attempt(&mut self) {
         (self.frames, self.decoder) = (Frames::new(self.framing, self.max_event), self.format.decoder());
         self.opening.iter_mut().for_each(Vec::clear);
+        self.failure = None;
         self.encoder.next_attempt();
     }
 

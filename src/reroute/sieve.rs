@@ -2,21 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::gate::Gate;
 use super::marker::MarkerFilter;
-use crate::catalog::Catalog;
 use crate::json::Object;
 use crate::wire::{Block, Format, Piece, Step};
-
-/// What the turn allows to go out unjudged.
-pub(crate) trait Gate {
-    fn passes(&self, call: &str) -> bool;
-
-    /// The tools that a marker may name; `None` where the model was not told of the marker.
-    fn marker_tools(&self) -> Option<&Catalog>;
-
-    /// Calls are written as text, so no text can go out before it is whole.
-    fn holds_everything(&self) -> bool;
-}
 
 /// One attempt's blocks, sorted for the verdict.
 #[derive(Default)]
@@ -56,13 +45,13 @@ impl Sieve {
         match (&piece.step, gate.marker_tools()) {
             _ if self.holding && !is_live => {}
             (Step::Text(..), _) if self.silenced.contains(&at) => {}
-            (Step::Text(_, text), Some(tools)) => {
+            (Step::Text(_, text), Some(_)) => {
                 if self.text.as_ref().is_some_and(|(reading, ..)| *reading != at) {
                     self.end_text(gate, out);
                 }
                 let (_, filter, latest) =
                     self.text.get_or_insert_with(|| (at, MarkerFilter::default(), Object::default()));
-                let text = filter.push(text, tools);
+                let text = filter.push(text, gate);
                 latest.clone_from(&piece.event);
                 self.show_text(at, text, piece.event, out);
             }
@@ -73,8 +62,8 @@ impl Sieve {
     }
 
     pub fn end_text(&mut self, gate: &dyn Gate, out: &mut Vec<Piece>) {
-        let (Some((at, mut filter, event)), Some(tools)) = (self.text.take(), gate.marker_tools()) else { return };
-        let text = filter.finish(tools);
+        let Some((at, mut filter, event)) = self.text.take() else { return };
+        let text = filter.finish(gate);
         self.show_text(at, text, event, out);
         if !filter.wishes.is_empty() {
             self.holding = true;
@@ -108,9 +97,9 @@ impl Sieve {
                 (Some(_), _) if is_live || self.silenced.contains(&at) => {
                     Some(self.shown.remove(&at).unwrap_or_default())
                 }
-                (Some(text), Some(tools)) => {
+                (Some(text), Some(_)) => {
                     let mut filter = MarkerFilter::default();
-                    let shown = filter.push(text, tools) + &filter.finish(tools);
+                    let shown = filter.push(text, gate) + &filter.finish(gate);
                     self.wishes.append(&mut filter.wishes);
                     Some(shown)
                 }

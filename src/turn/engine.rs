@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::refusals::Refusals;
 use super::settings::Settings;
 use super::shadow_backlog::Backlog;
 use crate::cost::Outlook;
@@ -18,6 +19,7 @@ pub(crate) struct Engine {
     pub router: Router,
     pub(super) ledger: Ledger,
     pub(super) outlook: Outlook,
+    pub(super) refusals: Refusals,
     pub(super) shadow_backlog: Backlog,
 }
 
@@ -29,6 +31,7 @@ impl Engine {
             router: Router::new(settings.routing.clone(), upstream.clone(), &store)?,
             ledger: Ledger::new(Arc::clone(&store)),
             outlook: Outlook::default(),
+            refusals: Refusals::default(),
             shadow_backlog: Backlog::default(),
             settings: Arc::new(settings),
             upstream,

@@ -15,10 +15,12 @@ mod options;
 mod passthrough;
 mod plan;
 mod record;
+mod refusals;
 mod request;
 mod settings;
 mod shadow;
 mod shadow_backlog;
+mod wrapper;
 
 pub(crate) use dispatch::{answer, preview};
 pub(crate) use engine::Engine;

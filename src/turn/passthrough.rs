@@ -6,7 +6,7 @@ use bytes::Bytes;
 use bytestring::ByteString;
 use futures_util::{StreamExt, stream};
 use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING};
-use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use http::{HeaderMap, HeaderValue, Method};
 use reqwest::Response;
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
@@ -59,14 +59,15 @@ pub(super) async fn pass_planned(mut planned: Planned, mut meter: Meter) -> Outb
         Err(error) => return meter.refuse(inbound.format, &error.into()),
     };
     planned.report(&mut meter.record);
+    let edited_bytes = edited.as_ref().map(|body| body.as_str().len());
     let can_fall_back = edited.is_some() && !planned.plan.request().is_constrained();
     let mut sent = forward(&engine, &inbound, edited, false).await;
     if let Ok(response) = &mut sent
         && can_fall_back
-        && response.status() == StatusCode::BAD_REQUEST
+        && !response.status().is_success()
     {
-        let refusal = Refusal::read(&upstream::peek(response, engine.settings.max_held).await);
-        if fallback_for(&planned.plan, refusal, true).is_some() {
+        let refusal = Refusal::read(response.status(), &upstream::peek(response, engine.settings.max_held).await);
+        if fallback_for(&planned.plan, &refusal, edited_bytes).is_some() {
             let record = &mut meter.record;
             record.fallback = Some(Fallback::Original);
             record.tools = Change::none(record.tools.before);

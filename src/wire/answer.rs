@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::arguments::object_in;
 use crate::conversation::Call;
 use crate::json::Object;
 
@@ -38,9 +39,35 @@ impl Block {
     }
 }
 
+/// How an answer came to its end.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum End {
+    /// With the format's last events, or as one document.
+    #[default]
+    Announced,
+    /// Its stream stopped without them, as some servers' do, and nothing in it is seen to be unfinished.
+    Silent,
+    Cut,
+}
+
+impl End {
+    /// Of a stream that held `blocks`, and perhaps its last events.
+    pub(super) fn of(is_announced: bool, blocks: &[Block]) -> Self {
+        let is_whole = |call: &Call| object_in(&call.arguments).is_some() || call.arguments.is_empty();
+        if is_announced {
+            Self::Announced
+        } else if !blocks.is_empty() && blocks.iter().filter_map(Block::call).all(is_whole) {
+            Self::Silent
+        } else {
+            Self::Cut
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Answer {
     pub blocks: Vec<Block>,
+    pub end: End,
     pub usage: Object,
     /// The whole body, or the events that end the stream.
     pub envelope: Vec<Object>,

@@ -185,8 +185,19 @@ pub(crate) trait Answers {
     /// `like`, a text block or none, holding `text`.
     fn text_block(&self, like: Option<&Block>, text: &str) -> Block;
 
-    /// The call `like`, made to another tool.
-    fn call_block(&self, like: &Block, namespace: Option<&str>, name: &str, arguments: &Json) -> Block;
+    /// The call `like`, made to another tool; `None` if the format has no place for such `arguments`.
+    fn call_block(&self, like: &Block, namespace: Option<&str>, name: &str, arguments: &str) -> Option<Block>;
+
+    /// `call` with other arguments.
+    fn with_arguments(&self, call: &Block, arguments: &Json) -> Block {
+        let name = call.call().map(|call| call.name.as_str()).unwrap_or_default();
+        self.call_block(call, None, name, arguments.as_str()).unwrap_or_else(|| call.clone())
+    }
+
+    /// `call` with an id, where the format wants one and the server has left it out.
+    fn identified(&self, call: &Block, _id: &str) -> Block {
+        call.clone()
+    }
 
     /// Whether `block` is a summary, from which on the provider ignores all that precedes it.
     fn is_compaction(&self, block: &Block) -> bool {

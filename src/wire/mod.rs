@@ -6,6 +6,7 @@
 
 mod answer;
 mod anthropic;
+mod arguments;
 mod chat;
 mod credentials;
 mod draft;
@@ -22,7 +23,7 @@ mod stream;
 mod toolset;
 mod unmanaged;
 
-pub(crate) use answer::{Answer, Block, Ending, Kind, Usage};
+pub(crate) use answer::{Answer, Block, End, Ending, Kind, Usage};
 pub(crate) use credentials::credentials;
 pub(crate) use draft::Draft;
 pub(crate) use error::{ErrorBody, Refusal};

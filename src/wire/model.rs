@@ -9,3 +9,8 @@ pub(super) fn version(model: &str, family: &str) -> Option<(u32, u32)> {
     // A date may follow the major version.
     Some((major, parts.next().filter(|part| part.len() <= 2).and_then(|part| part.parse().ok()).unwrap_or(0)))
 }
+
+/// Proxies strip `additionalProperties` on the way to Gemini.
+pub(super) fn is_gemini(model: &str) -> bool {
+    model.to_ascii_lowercase().contains("gemini")
+}

@@ -60,3 +60,9 @@ pub(super) fn read_tool_choice(body: &Object) -> (bool, Vec<String>) {
         .map(|selector| qualified_name(&if selector.has("function") { selector.open("function") } else { selector }));
     (forced, names.filter(|name| !name.is_empty()).collect())
 }
+
+/// The text of a call's arguments, which some servers send as an object.
+pub(super) fn read_arguments(holder: &Object) -> String {
+    let text = |value: &Json| if value.is_string() { value.text().into() } else { value.to_string() };
+    holder.get("arguments").map(text).unwrap_or_default()
+}

@@ -37,6 +37,8 @@ pub(crate) struct View {
     pub uncached: bool,
     /// Every assistant turn must open with signed reasoning, so we cannot write one.
     pub needs_reasoning: bool,
+    /// A proxy translates the request for a model that then writes `{}` for any object without properties.
+    pub empties_open_objects: bool,
 }
 
 /// Why no tool may be dropped from a request.

@@ -79,8 +79,13 @@ pub(crate) trait Decoder: Send {
     /// The stream said `[DONE]`.
     fn done(&mut self) {}
 
-    /// `None` if the stream was cut short.
-    fn finish(&mut self) -> Option<Answer>;
+    /// The stream has ended: the pieces that waited for what might follow.
+    fn flush(&mut self) -> Vec<Piece> {
+        Vec::new()
+    }
+
+    /// All that has come, even of a stream that was cut short.
+    fn finish(&mut self) -> Answer;
 }
 
 /// Writes the one answer that the client sees, with one id and no gap in its numbering.
@@ -92,6 +97,11 @@ pub(crate) trait Encoder: Send {
 
     /// The pieces that follow come from another attempt.
     fn next_attempt(&mut self) {}
+
+    /// Whether events open and close each block, so that no attempt can follow one that broke off in a block.
+    fn closes_blocks(&self) -> bool {
+        true
+    }
 
     fn finish(&mut self, ending: &Ending, sink: &mut Sink);
 

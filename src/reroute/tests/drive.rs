@@ -17,6 +17,10 @@ impl Gate for Trimmed {
         Some(&self.0)
     }
 
+    fn quotes_marker(&self, word: &str) -> bool {
+        word == "wrench"
+    }
+
     fn holds_everything(&self) -> bool {
         false
     }

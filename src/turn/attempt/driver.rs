@@ -1,7 +1,8 @@
 //! The attempts of one request, from the first call to the answer that the client sees.
 
 use std::panic::AssertUnwindSafe;
-use std::sync::PoisonError;
+use std::sync::{Arc, PoisonError};
+use std::time::Instant;
 
 use bytes::Bytes;
 use bytestring::ByteString;
@@ -11,13 +12,12 @@ use reqwest::Response;
 
 use super::client_stream::{self, ClientStream};
 use super::commit::{Delivered, commit};
-use super::fallback::{fallback_for, start_after};
+use super::fallback::{fallback_for, start_after, undeclared_tool};
 use super::findings::{Findings, is_our_doing};
-use super::ladder::{Ladder, Step};
+use super::ladder::{Ladder, Outcome, Step};
 use super::planner::{Planned, Planner};
 use super::verdict::{Delivery, HandOff, Judge, Matches, Verdict};
 use crate::fault::Fault;
-use crate::helpers::NEED_TOOL;
 use crate::json::{Json, Object};
 use crate::ledger::Reset;
 use crate::reroute::{Broken, Relay, sieve_whole};
@@ -26,13 +26,15 @@ use crate::turn::meter::Meter;
 use crate::turn::plan::{Start, text_tools};
 use crate::upstream;
 use crate::usage::{Fallback, Record};
-use crate::wire::{Answer, Block, Ending, Framing, Refusal};
+use crate::wire::{Answer, Block, Ending, ErrorBody, Framing, Refusal};
 
 struct Driver {
     planner: Planner,
     planned: Planned,
     client: ClientStream,
     ladder: Ladder,
+    /// The size of the latest attempt's body, unless that was the client's own.
+    edited: Option<usize>,
     /// The tools that the model needed and had not been shown.
     missed: Vec<String>,
     /// The agents that have had the user's message.
@@ -47,6 +49,15 @@ struct Driver {
 struct Attempt {
     answer: Answer,
     bytes: Option<Bytes>,
+}
+
+/// What a call to the provider has come to.
+enum Reading {
+    Answer(Box<Attempt>),
+    /// The provider has refused, and the plan has changed for another attempt.
+    Refused,
+    /// The client has got the provider's own error, or an answer that we cannot read.
+    Passed,
 }
 
 /// Runs the attempts as far as the head of the client's answer. The rest runs while its body is read.
@@ -66,8 +77,8 @@ impl Driver {
         let agent = planned.plan.request().agent().map(str::to_owned);
         visited.extend(agent.clone().filter(|agent| !visited.contains(agent)));
         client.meter.record.agents.extend(agent);
-        let ladder = Ladder::default();
-        Self { planner, planned, client, ladder, missed: Vec::new(), visited, shown: Vec::new(), usages: Vec::new() }
+        let (ladder, edited, missed, shown, usages) = Default::default();
+        Self { planner, planned, client, ladder, edited, missed, visited, shown, usages }
     }
 
     async fn finish(mut self) {
@@ -80,16 +91,14 @@ impl Driver {
     async fn attempts(&mut self) -> Result<(), Fault> {
         loop {
             let edited = self.planned.plan.body()?.map(Json::into_bytes);
-            let is_edited = edited.is_some();
+            self.edited = edited.as_ref().map(Bytes::len);
             self.report();
             let response = self.call(edited).await?;
-            if !response.status().is_success() {
-                if self.fall_back(response, is_edited).await? {
-                    continue;
-                }
-                return Ok(());
-            }
-            let Some(mut attempt) = self.read(response).await? else { return Ok(()) };
+            let mut attempt = match self.read(response).await? {
+                Reading::Answer(attempt) => *attempt,
+                Reading::Refused => continue,
+                Reading::Passed => return Ok(()),
+            };
             match self.judge(&mut attempt.answer).await {
                 Verdict::Deliver(delivery) => {
                     self.deliver(attempt, delivery).await;
@@ -122,49 +131,55 @@ impl Driver {
         Ok(response)
     }
 
-    /// Makes the plan that follows a refusal. Where there is none, the client gets the refusal.
-    async fn fall_back(&mut self, refusal: Response, is_edited: bool) -> Result<bool, Fault> {
-        let status = refusal.status();
-        let complaint = upstream::read_body(refusal, self.planner.context.settings().max_held).await?;
-        let plan = &self.planned.plan;
-        let fallback = fallback_for(plan, Refusal::read(&String::from_utf8_lossy(&complaint)), is_edited);
-        match fallback.filter(|fallback| status == StatusCode::BAD_REQUEST && self.ladder.fall_back(*fallback)) {
-            Some(fallback) => {
-                self.planned = self.planner.plan(start_after(plan, fallback, &self.missed)).await?;
-                Ok(true)
-            }
-            None => {
-                self.client.pass_error(self.planner.context.format(), status, complaint).await;
-                Ok(false)
-            }
+    /// Changes the plan to suit a refusal, and says whether that was possible.
+    async fn recover(&mut self, refusal: &Refusal) -> Result<bool, Fault> {
+        let plan = &mut self.planned.plan;
+        if let Some(tool) = undeclared_tool(plan, refusal).filter(|_| self.ladder.can_reroute())
+            && plan.declare(tool)
+        {
+            self.ladder.climb(Outcome { asks_for_tools: true, ..Outcome::default() });
+            self.missed.push(plan.request().name(tool).to_owned());
+            return Ok(true);
         }
+        let fallback = fallback_for(plan, refusal, self.edited).filter(|fallback| self.ladder.fall_back(*fallback));
+        let Some(fallback) = fallback else { return Ok(false) };
+        self.planned = self.planner.plan(start_after(plan, fallback, &self.missed)).await?;
+        Ok(true)
     }
 
-    /// `None` where the client has got the provider's own error, or an answer that we cannot read.
-    async fn read(&mut self, response: Response) -> Result<Option<Attempt>, Fault> {
+    async fn read(&mut self, response: Response) -> Result<Reading, Fault> {
         // A server may ignore `stream`, and then the client gets what it would have without us.
-        match self.planner.context.view().framing.filter(|framing| framing.fits(response.headers())) {
+        let framing = self.planner.context.view().framing.filter(|framing| framing.fits(response.headers()));
+        match framing.filter(|_| response.status().is_success()) {
             Some(framing) => self.read_stream(response, framing).await,
             None => self.read_whole(response).await,
         }
     }
 
-    async fn read_whole(&mut self, response: Response) -> Result<Option<Attempt>, Fault> {
-        let context = &self.planner.context;
+    async fn read_whole(&mut self, response: Response) -> Result<Reading, Fault> {
+        let context = Arc::clone(&self.planner.context);
         let status = response.status();
         let bytes = upstream::read_body(response, context.settings().max_held).await?;
         self.planner.inbound.hold(bytes.len());
         let body = ByteString::try_from(bytes.clone()).ok().and_then(Object::parse);
-        match body.filter(|_| self.client.relay.is_none()).and_then(|body| context.format().read_answer(body)) {
-            Some(answer) => Ok(Some(Attempt { answer, bytes: Some(bytes) })),
+        let is_error = !status.is_success() || body.as_ref().is_some_and(ErrorBody::is_in);
+        if is_error && self.recover(&Refusal::read(status, &String::from_utf8_lossy(&bytes))).await? {
+            return Ok(Reading::Refused);
+        }
+        let body = body.filter(|_| status.is_success() && !self.client.has_begun());
+        match body.and_then(|body| context.format().read_answer(body)) {
+            Some(answer) => {
+                self.client.relay = None;
+                Ok(Reading::Answer(Box::new(Attempt { answer, bytes: Some(bytes) })))
+            }
             None => {
                 self.client.pass_error(context.format(), status, bytes).await;
-                Ok(None)
+                Ok(Reading::Passed)
             }
         }
     }
 
-    async fn read_stream(&mut self, mut response: Response, framing: Framing) -> Result<Option<Attempt>, Fault> {
+    async fn read_stream(&mut self, mut response: Response, framing: Framing) -> Result<Reading, Fault> {
         let context = &self.planner.context;
         let settings = context.settings();
         self.client
@@ -173,7 +188,7 @@ impl Driver {
         let mut size = 0;
         loop {
             let chunk = self.client.during(response.chunk()).await?;
-            let Some(relay) = &mut self.client.relay else { return Ok(None) };
+            let Some(relay) = &mut self.client.relay else { return Ok(Reading::Passed) };
             let mut answer = None;
             match &chunk {
                 Some(chunk) => relay.push(chunk, &self.planned.plan).map_err(|broken| match broken {
@@ -182,14 +197,13 @@ impl Driver {
                 })?,
                 None => answer = relay.end_attempt(&self.planned.plan),
             }
-            if relay.failed {
-                self.client.meter.record.error = Some("the provider ended its stream with an error".to_owned());
-                self.client.close().await;
-                return Ok(None);
+            if let Some(error) = relay.failure() {
+                let refusal = Refusal::read(response.status(), error);
+                return self.meet_failure(&refusal).await;
             }
             self.client.flush().await;
             let Some(chunk) = chunk else {
-                return Ok(Some(Attempt { answer: answer.ok_or(Fault::StreamCut)?, bytes: None }));
+                return Ok(Reading::Answer(Box::new(Attempt { answer: answer.ok_or(Fault::StreamCut)?, bytes: None })));
             };
             size += chunk.len();
             self.planner.inbound.hold(chunk.len());
@@ -197,6 +211,24 @@ impl Driver {
                 return Err(Fault::AnswerTooLarge { limit: settings.max_held });
             }
         }
+    }
+
+    /// After an error inside a stream. Where the client has seen some of the attempt, another one would say that
+    /// again, which is worth it only if the error is surely our doing.
+    async fn meet_failure(&mut self, refusal: &Refusal) -> Result<Reading, Fault> {
+        let plan = &self.planned.plan;
+        let seen = self.client.relay.as_mut().and_then(|relay| relay.abandon(plan));
+        if let Some(seen) = seen.filter(|seen| seen.is_empty() || is_our_doing(plan, &refusal.complaint))
+            && self.recover(refusal).await?
+        {
+            self.shown.extend(seen);
+            self.client.relay.iter_mut().for_each(Relay::next_attempt);
+            return Ok(Reading::Refused);
+        }
+        self.client.meter.record.error = Some("the provider ended its stream with an error".to_owned());
+        self.client.relay.iter_mut().for_each(Relay::pass_failure);
+        self.client.close().await;
+        Ok(Reading::Passed)
     }
 
     async fn judge(&mut self, answer: &mut Answer) -> Verdict {
@@ -209,7 +241,8 @@ impl Driver {
         let matches = match step {
             Step::GiveUp => Matches::new(),
             _ => {
-                self.planner.look_up(self.planned.plan.request(), findings.wishes().map(str::to_owned).collect()).await
+                let request = self.planned.plan.request();
+                self.planner.look_up(request, findings.wishes_to_look_up(request.tools())).await
             }
         };
         let sieved = &findings.sieved;
@@ -241,11 +274,10 @@ impl Driver {
             answer.refused_call = Some(message);
         }
         let blocks = if context.settings().text_tools {
-            let is_tool = |name: &str| name == NEED_TOOL || plan.request().tools().get(name).is_some();
             // A text answer has no id of the provider's to tell it from an equal one.
             let seed = format!("{:?} {}", answer.envelope, self.usages.len());
             let id = |number| context.recall().id(&format!("{seed} {number}"));
-            text_tools::lift(context.format(), &answer.blocks, is_tool, id)
+            text_tools::lift(context.format(), &answer.blocks, plan.request().tools(), id)
         } else {
             answer.blocks.clone()
         };
@@ -283,7 +315,7 @@ impl Driver {
             engine.outlook.count_trimmed(*model_key, self.ladder.reroutes());
         }
         if self.ladder.fallback() == Some(Fallback::NativeRoute) {
-            engine.ledger.mark(self.planner.refusal_key()).await;
+            engine.refusals.note(*model_key, Instant::now());
         }
         let known_as = self.client.relay.as_ref().and_then(Relay::continuation);
         let delivered = Delivered {

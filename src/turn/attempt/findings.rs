@@ -1,33 +1,44 @@
 //! What each call of an attempt turns out to be. This is the one place where calls are checked against the
 //! permitted tools.
 
+use super::callee::{Callee, identifiers, in_own_namespace};
 use super::ladder::Outcome;
+use super::wishes::{bounded, wishes_in};
 use crate::catalog::Catalog;
 use crate::conversation::Call;
 use crate::helpers::{NEED_TOOL, USE_TOOL};
-use crate::json::{Json, Object};
-use crate::reroute::{Gate, Sieved};
-use crate::text::head;
-use crate::turn::plan::Plan;
-use crate::turn::plan::text_tools::arguments_of;
-use crate::wire::{self, Block, Kind};
+use crate::json::Json;
+use crate::reroute::{Gate, Sieved, quoted_wishes};
+use crate::turn::plan::{Plan, prompts};
+use crate::turn::wrapper::{Unwrapped, Wrapper};
+use crate::wire::{Block, Kind};
 
-/// Of one call, or of an answer's markers, wishes beyond these are not looked up.
-const MAX_WISHES: usize = 16;
-const MAX_WISH_BYTES: usize = 1000;
+/// Of an answer's wishes that are no tool's exact name, only so many are looked up. The model is told of the rest.
+const MAX_SEARCHES: usize = 32;
 
 pub(super) enum Finding {
     /// The client can have this call.
     Sound(Block),
     /// The model wants these tools, by name or description.
     Wishes(Vec<String>),
-    /// The real call, and what is wrong with it.
-    Faulty { tool: usize, fault: String, block: Block },
+    Faulty(Faulty),
+}
+
+pub(super) struct Faulty {
+    pub tool: usize,
+    /// What is wrong, in words for the model.
+    pub fault: String,
+    /// The real call; `None` where the format cannot hold its arguments.
+    pub block: Option<Block>,
+    /// `use_tool` came without arguments, and a proxy may have emptied them. Then only a declared tool gets any.
+    pub may_be_emptied: bool,
 }
 
 pub(super) struct Findings {
-    /// The attempt as the model gave it.
+    /// The attempt as the model gave it, with its tools' names spelled right.
     pub blocks: Vec<Block>,
+    /// Whether that has changed a name.
+    pub is_respelled: bool,
     /// For each block that is a call.
     pub of_blocks: Vec<Option<Finding>>,
     /// Wishes that no call holds: those of markers, and of a call that the provider has stopped.
@@ -38,7 +49,13 @@ pub(super) struct Findings {
 
 impl Findings {
     /// `refused` is the provider's message where it stopped a call to an undeclared tool.
-    pub fn new(plan: &Plan, blocks: Vec<Block>, sieved: Sieved, refused: Option<&str>) -> Self {
+    pub fn new(plan: &Plan, mut blocks: Vec<Block>, sieved: Sieved, refused: Option<&str>) -> Self {
+        let mut is_respelled = false;
+        for (_, block) in blocks.iter_mut().enumerate().filter(|(at, _)| !sieved.live.contains(at)) {
+            if let Some(right) = respelled(plan, block) {
+                (*block, is_respelled) = (right, true);
+            }
+        }
         let finding = |(at, block): (usize, &Block)| match &block.kind {
             Kind::Call(call) if !sieved.live.contains(&at) => Some(examine(plan, block, call)),
             Kind::Call(_) | Kind::Custom => Some(Finding::Sound(block.clone())),
@@ -55,13 +72,16 @@ impl Findings {
             match finding {
                 Finding::Sound(_) => outcome.has_sound_call = true,
                 Finding::Wishes(_) => outcome.asks_for_tools = true,
-                Finding::Faulty { tool, .. } => {
+                Finding::Faulty(Faulty { tool, .. }) => {
                     outcome.has_faulty_call = true;
                     outcome.asks_for_tools |= !plan.offer().is_shown(*tool);
                 }
             }
         }
-        Self { blocks, of_blocks, loose_wishes: bounded(loose_wishes), sieved, outcome }
+        // A marker that names nothing is answered too.
+        let wishes =
+            if loose_wishes.iter().all(|wish| wish.trim().is_empty()) { loose_wishes } else { bounded(loose_wishes) };
+        Self { blocks, is_respelled, of_blocks, loose_wishes: wishes, sieved, outcome }
     }
 
     /// The calls to functions, in their order.
@@ -73,17 +93,30 @@ impl Findings {
     pub fn wishes(&self) -> impl Iterator<Item = &str> {
         let of_calls = self.calls().flat_map(|(_, finding)| match finding {
             Finding::Wishes(wishes) => &wishes[..],
-            Finding::Sound(_) | Finding::Faulty { .. } => &[],
+            Finding::Sound(_) | Finding::Faulty(_) => &[],
         });
         self.loose_wishes.iter().chain(of_calls).map(String::as_str)
+    }
+
+    /// The wishes that are to be looked up among `tools`.
+    pub fn wishes_to_look_up(&self, tools: &Catalog) -> Vec<String> {
+        let (names, others): (Vec<&str>, Vec<&str>) = self.wishes().partition(|wish| tools.get(wish).is_some());
+        names.into_iter().chain(others.into_iter().take(MAX_SEARCHES)).map(str::to_owned).collect()
     }
 }
 
 impl Gate for Plan {
     fn passes(&self, call: &str) -> bool {
-        match self.request().tools().position(call) {
-            Some(tool) => self.offer().is_native(tool) && self.request().permitted().contains(tool),
-            None => call != NEED_TOOL && call != USE_TOOL && is_clients_own(self, call),
+        let (request, offer) = (self.request(), self.offer());
+        match Callee::of(self, call) {
+            Callee::Tool(tool) if !request.permitted().contains(tool) => false,
+            Callee::Tool(tool) if call == request.name(tool) => offer.is_native(tool),
+            // A client knows of that namespace only if the tool stands where the client put it.
+            Callee::Tool(tool) if in_own_namespace(call).is_some() => offer.is_declared(tool),
+            Callee::Tool(_) => !offer.is_trimmed(),
+            Callee::NeedTool | Callee::UseTool => false,
+            Callee::Unmanaged => true,
+            Callee::Unknown => !call.is_empty() && may_be_clients(self, call),
         }
     }
 
@@ -91,21 +124,24 @@ impl Gate for Plan {
         self.offer().is_trimmed().then(|| self.request().tools())
     }
 
+    fn quotes_marker(&self, word: &str) -> bool {
+        let view = self.request().view();
+        let texts = view.messages.iter().map(|message| message.text()).chain([&*view.system]);
+        texts.flat_map(quoted_wishes).any(|quoted| quoted == word)
+    }
+
     fn holds_everything(&self) -> bool {
         self.request().context().settings().text_tools
     }
 }
 
-/// Whether a name outside the catalog may be a tool that we do not manage. If not, the model has guessed at one
-/// that it was not shown.
-fn is_clients_own(plan: &Plan, name: &str) -> bool {
+/// Whether an unknown name may be a tool that we do not manage. If not, the model has guessed at one that it was
+/// not shown.
+fn may_be_clients(plan: &Plan, name: &str) -> bool {
     let request = plan.request();
-    let toolset = &request.wire().toolset;
     // A built-in set of tools, or a stored history, holds names that we cannot see.
-    let has_unseen_names = toolset.unmanaged.count > 0 || request.view().previous.is_some();
-    !plan.offer().is_trimmed()
-        || wire::may_be_unmanaged(request.view(), toolset, name)
-        || has_unseen_names && request.catalog().selector.by_name(name).is_none()
+    let has_unseen_names = request.wire().toolset.unmanaged.count > 0 || request.view().previous.is_some();
+    !plan.offer().is_trimmed() || has_unseen_names && request.catalog().selector.by_name(name).is_none()
 }
 
 /// Whether the call that a provider's `message` quotes is to one of our tools, or to one that we left out.
@@ -117,62 +153,71 @@ pub(super) fn is_our_doing(plan: &Plan, message: &str) -> bool {
     plan.offer().is_trimmed() && identifiers(message).any(is_ours)
 }
 
-fn examine(plan: &Plan, block: &Block, call: &Call) -> Finding {
+/// The call in `block` under its tool's right name, where it has another. Providers refuse debris in a history.
+fn respelled(plan: &Plan, block: &Block) -> Option<Block> {
+    let call = block.call().filter(|call| !plan.passes(&call.name))?;
+    let to_helper = |name| plan.request().format().call_block(block, None, name, &call.arguments);
+    let respelled = match Callee::of(plan, &call.name) {
+        Callee::NeedTool => to_helper(NEED_TOOL),
+        Callee::UseTool => to_helper(USE_TOOL),
+        // The provider wants its namespace back.
+        Callee::Tool(_) if in_own_namespace(&call.name).is_some() => None,
+        Callee::Tool(tool) => call_to(plan, tool, block, &call.arguments),
+        Callee::Unmanaged | Callee::Unknown => None,
+    };
+    respelled.filter(|respelled| respelled.call().is_some_and(|right| right.name != call.name))
+}
+
+/// The call `like`, made to `tool` as the client has declared it.
+fn call_to(plan: &Plan, tool: usize, like: &Block, arguments: &str) -> Option<Block> {
     let request = plan.request();
-    let arguments = Json::parse(call.arguments.as_str()).ok();
-    let is_ours = |name| call.name == name && request.tools().position(name).is_none();
-    if is_ours(NEED_TOOL) {
-        return Finding::Wishes(bounded(wishes_in(&arguments.map(|arguments| arguments.open()).unwrap_or_default())));
-    }
+    let (name, namespace) = (request.name(tool), request.wire().toolset.entries[tool].namespace.as_deref());
+    let bare = namespace.and_then(|namespace| name.get(namespace.len() + 1..)).unwrap_or(name);
+    request.format().call_block(like, namespace, bare, arguments)
+}
+
+fn examine(plan: &Plan, block: &Block, call: &Call) -> Finding {
     if plan.passes(&call.name) && !plan.holds_everything() {
         return Finding::Sound(block.clone());
     }
-    let is_wrapped = is_ours(USE_TOOL);
-    // The tool's name, its arguments, and their text as the model wrote it.
-    let (name, inner, written): (String, Json, String) = match arguments {
-        Some(wrapper) if is_wrapped => {
-            let inner = arguments_of(&wrapper.open());
-            (wrapper.open().text("name").into(), inner.clone(), inner.to_string())
+    let request = plan.request();
+    match Callee::of(plan, &call.name) {
+        Callee::NeedTool => Finding::Wishes(wishes_in(&call.arguments)),
+        Callee::UseTool => examine_wrapped(plan, block, Wrapper::read(&call.arguments)),
+        Callee::Tool(tool) if request.permitted().contains(tool) => {
+            let is_as_declared = call.name == request.name(tool);
+            let real = if is_as_declared { None } else { call_to(plan, tool, block, &call.arguments) };
+            let is_providers_to_check = plan.offer().is_native(tool) && !plan.holds_everything();
+            let fault = if is_providers_to_check { None } else { request.catalog().fault(tool, &call.arguments) };
+            let real = real.unwrap_or_else(|| block.clone());
+            match fault {
+                Some(fault) => Finding::Faulty(Faulty { tool, fault, block: Some(real), may_be_emptied: false }),
+                None => Finding::Sound(real),
+            }
         }
-        None if is_wrapped => {
-            let name = leading_name(&call.arguments).unwrap_or_default();
-            (name.to_owned(), Json::from(&call.arguments), call.arguments.clone())
-        }
-        direct => (call.name.clone(), direct.unwrap_or(Json::literal("{}")), call.arguments.clone()),
-    };
-    let Some(tool) = request.permitted().position(&name) else {
-        return Finding::Wishes(bounded(vec![name]));
-    };
-    let namespace = request.wire().toolset.entries[tool].namespace.as_deref();
-    let bare = namespace.and_then(|namespace| name.get(namespace.len() + 1..)).unwrap_or(&name);
-    let real = if is_wrapped || namespace.is_some() {
-        request.format().call_block(block, namespace, bare, &inner)
-    } else {
-        block.clone()
-    };
-    match request.catalog().fault(tool, &written) {
-        Some(fault) => Finding::Faulty { tool, fault, block: real },
-        None => Finding::Sound(real),
+        Callee::Tool(tool) => Finding::Wishes(vec![request.name(tool).to_owned()]),
+        Callee::Unmanaged | Callee::Unknown => Finding::Wishes(bounded(vec![call.name.clone()])),
     }
 }
 
-/// Models also write one string in place of the list, another key, or objects with a name.
-fn wishes_in(arguments: &Object) -> Vec<String> {
-    let values = arguments.members().flat_map(|(_, value)| [value.items(), vec![value.clone()]].concat());
-    let wish = |value: Json| if value.is_object() { value.open().text("name") } else { value.text() };
-    values.map(wish).filter(|wish| !wish.is_empty()).map(String::from).collect()
-}
-
-fn bounded(wishes: Vec<String>) -> Vec<String> {
-    wishes.iter().take(MAX_WISHES).map(|wish| head(wish, MAX_WISH_BYTES).to_owned()).collect()
-}
-
-fn identifiers(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|letter: char| !letter.is_alphanumeric() && !"_-".contains(letter))
-}
-
-/// The tool that `use_tool` is called for, also where the rest of its arguments is no JSON.
-fn leading_name(arguments: &str) -> Option<&str> {
-    let value = arguments.split_once("\"name\"")?.1.trim_start().strip_prefix(':')?;
-    Some(value.trim_start().strip_prefix('"')?.split_once('"')?.0)
+fn examine_wrapped(plan: &Plan, block: &Block, wrapper: Wrapper) -> Finding {
+    let request = plan.request();
+    let tool = match Callee::of(plan, &wrapper.name) {
+        Callee::Tool(tool) if request.permitted().contains(tool) => tool,
+        Callee::NeedTool => return Finding::Wishes(wishes_in(&wrapper.unwrap_for(None).arguments)),
+        _ => return Finding::Wishes(bounded(vec![wrapper.name])),
+    };
+    let schema = request.tools().at(tool).parameters.as_ref();
+    let Unwrapped { arguments, strays } = wrapper.unwrap_for(schema);
+    let is_empty = Json::parse(arguments.as_str()).is_ok_and(|json| json.is_object() && json.open().is_empty());
+    let has_parameters = schema.is_some_and(|schema| !schema.open().open("properties").is_empty());
+    let may_be_emptied = is_empty && has_parameters && !plan.offer().is_native(tool);
+    let fault = (!strays.is_empty())
+        .then(|| prompts::strays(&strays))
+        .or_else(|| request.catalog().fault(tool, &arguments))
+        .or_else(|| (may_be_emptied && request.view().empties_open_objects).then(|| prompts::EMPTIED.to_owned()));
+    match (call_to(plan, tool, block, &arguments), fault) {
+        (Some(real), None) => Finding::Sound(real),
+        (block, fault) => Finding::Faulty(Faulty { tool, fault: fault.unwrap_or_default(), block, may_be_emptied }),
+    }
 }

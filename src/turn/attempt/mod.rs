@@ -3,6 +3,7 @@
 //! `findings`, `ladder`, `verdict` and `fallback` decide, synchronously. `driver` does what they say, and with
 //! `intake`, `planner`, `client_stream` and `commit` it does all the waiting.
 
+mod callee;
 mod client_stream;
 mod commit;
 mod driver;
@@ -14,6 +15,7 @@ mod planner;
 #[cfg(test)]
 mod tests;
 mod verdict;
+mod wishes;
 
 pub(super) use commit::{Delivered, commit};
 pub(super) use driver::drive;

@@ -1,6 +1,7 @@
 //! Fetches what a plan needs: the conditions, a ranking, and the tools that wishes mean.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use blake3::Hash;
 
@@ -45,15 +46,10 @@ impl Planner {
         self.inbound.ledger.as_deref().unwrap_or(&self.engine.ledger)
     }
 
-    /// The key of the fact that this model has refused its format's native route.
-    pub fn refusal_key(&self) -> Hash {
-        self.context.recall().key("refuses native", &self.model_key.to_hex())
-    }
-
     pub async fn plan(&self, start: Start) -> Result<Planned> {
         let request = self.request(start.agent.clone()).await?;
         let prefix = plan::standing(&request, &start).is_none().then(|| self.prefix_key(&request));
-        let outline = Outline::new(request, start, self.conditions(prefix).await);
+        let outline = Outline::new(request, start, self.conditions(prefix));
         let routed = self.rank(&outline).await;
         let plan = outline.complete(routed.as_ref().map(|routed| &*routed.selection));
         let expect = |(prefix, decision)| self.engine.outlook.expect(prefix, decision, self.context.price());
@@ -79,7 +75,7 @@ impl Planner {
     }
 
     /// `prefix` is given where the conversation gets a new opening.
-    async fn conditions(&self, prefix: Option<Hash>) -> Conditions {
+    fn conditions(&self, prefix: Option<Hash>) -> Conditions {
         let (outlook, price) = (&self.engine.outlook, self.context.price());
         let mut forecast = match prefix {
             Some(prefix) => outlook.forecast_opening(self.model_key, prefix, price),
@@ -91,7 +87,7 @@ impl Planner {
         Conditions {
             forecast,
             cached_tokens: last_sent.map(|(when, tokens)| if when.elapsed() < price.lifetime { tokens } else { 0 }),
-            refuses_native: needs_a_route && self.engine.ledger.is_marked(self.refusal_key()).await,
+            refuses_native: needs_a_route && self.engine.refusals.are_repeated(self.model_key, Instant::now()),
         }
     }
 

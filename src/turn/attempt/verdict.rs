@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::findings::{Finding, Findings};
+use super::findings::{Faulty, Finding, Findings};
 use super::ladder::{Ladder, Step};
 use crate::assembly::Access;
 use crate::text::{head, is_chinese};
@@ -11,6 +11,7 @@ use crate::wire::{Block, Reply};
 
 /// So much of a wish is quoted to the user.
 const QUOTED_BYTES: usize = 200;
+const QUOTED_WISHES: usize = 16;
 
 pub(super) enum Verdict {
     Deliver(Delivery),
@@ -66,7 +67,7 @@ impl Judge<'_> {
             self.plan.answer_later(&replies, places);
             return Verdict::Deliver(deliver(&findings, |finding| match finding {
                 Finding::Sound(real) => Some(real.clone()),
-                Finding::Wishes(_) | Finding::Faulty { .. } => None,
+                Finding::Wishes(_) | Finding::Faulty(_) => None,
             }));
         }
         if !findings.loose_wishes.is_empty() {
@@ -91,13 +92,19 @@ impl Judge<'_> {
                 None
             }
             Finding::Wishes(wishes) => Some(self.grant(wishes, hand_off)),
-            Finding::Faulty { tool, fault, .. } => {
+            Finding::Faulty(Faulty { tool, fault, may_be_emptied, .. }) => {
                 self.note_if_missed(*tool);
-                let given =
-                    if self.plan.offer().is_shown(*tool) { Reply::default() } else { self.plan.admit(&[*tool]) };
+                let is_declared_now = *may_be_emptied && self.may_pay_for_a_declaration() && self.plan.declare(*tool);
+                let is_known = self.plan.offer().is_shown(*tool) && !is_declared_now;
+                let given = if is_known { Reply::default() } else { self.plan.admit(&[*tool]) };
                 Some(Reply { text: format!("{}\n{}", prompts::not_run(fault), given.text).trim().to_owned(), ..given })
             }
         }
+    }
+
+    fn may_pay_for_a_declaration(&self) -> bool {
+        let request = self.plan.request();
+        request.view().empties_open_objects || request.context().settings().native_premium > 0.0
     }
 
     fn note_if_missed(&mut self, tool: usize) {
@@ -110,6 +117,9 @@ impl Judge<'_> {
     /// Loads what the model asks for, as far as it may have it.
     fn grant(&mut self, wishes: &[String], hand_off: &mut Option<HandOff>) -> Reply {
         let (mut tools, mut lines) = (Vec::new(), Vec::new());
+        let (wishes, unread): (Vec<&str>, Vec<&str>) =
+            wishes.iter().map(String::as_str).partition(|wish| wish.is_empty() || self.matches.contains_key(*wish));
+        lines.extend((!unread.is_empty()).then(|| prompts::not_looked_up(&unread)));
         for wish in wishes {
             let Some(found @ [best, ..]) = self.matches.get(wish).map(Vec::as_slice) else {
                 lines.push(prompts::not_found(wish));
@@ -146,7 +156,7 @@ impl Judge<'_> {
     fn give_up(self, findings: Findings) -> Delivery {
         let (mut replies, mut places) = (Vec::new(), Vec::new());
         for (at, (call, finding)) in findings.calls().enumerate() {
-            if matches!(finding, Finding::Wishes(_)) {
+            if matches!(finding, Finding::Wishes(_) | Finding::Faulty(Faulty { block: None, .. })) {
                 replies.push(Reply {
                     call: Some(call.clone()),
                     text: prompts::NOT_LOADED.to_owned(),
@@ -157,12 +167,17 @@ impl Judge<'_> {
         }
         self.plan.answer_later(&replies, places);
         let mut delivery = deliver(&findings, |finding| match finding {
-            Finding::Faulty { block, .. } => Some(block.clone()),
+            Finding::Faulty(faulty) => faulty.block.clone(),
             Finding::Sound(_) | Finding::Wishes(_) => None,
         });
         if delivery.shown.iter().all(|block| block.call().is_none()) {
             let request = self.plan.request();
-            let wishes: Vec<&str> = findings.wishes().map(|wish| head(wish, QUOTED_BYTES)).collect();
+            let miscalled = findings.calls().filter_map(|(_, finding)| match finding {
+                Finding::Faulty(faulty) => Some(request.name(faulty.tool)),
+                Finding::Sound(_) | Finding::Wishes(_) => None,
+            });
+            let wishes = findings.wishes().chain(miscalled).take(QUOTED_WISHES);
+            let wishes: Vec<&str> = wishes.map(|wish| head(wish, QUOTED_BYTES)).collect();
             let parting = if delivery.shown.iter().any(|block| block.text().is_some()) { "\n\n" } else { "" };
             let text = prompts::given_up(&wishes, is_chinese(request.context().for_rewrites(None).input()));
             let block = request.format().text_block(None, &format!("{parting}{text}"));
@@ -184,7 +199,7 @@ fn join(replies: &mut Vec<Reply>, more: Reply) {
 
 /// `real` says what the client gets of each call.
 fn deliver(findings: &Findings, real: impl Fn(&Finding) -> Option<Block>) -> Delivery {
-    let (mut shown, mut held, mut is_edited) = (Vec::new(), Vec::new(), false);
+    let (mut shown, mut held, mut is_edited) = (Vec::new(), Vec::new(), findings.is_respelled);
     for (at, visible) in findings.sieved.visible.iter().enumerate() {
         let block = findings.of_blocks[at].as_ref().map_or_else(|| visible.clone(), &real);
         is_edited |= block.as_ref().is_none_or(|block| block.kind != findings.blocks[at].kind);

@@ -196,6 +196,15 @@ impl Plan {
         self.transcript.compact(called.into_iter().rev().map(str::to_owned).collect());
     }
 
+    /// Declares a tool that no other route can serve, at the price of a cache miss. Says whether that was possible.
+    pub fn declare(&mut self, tool: usize) -> bool {
+        let is_possible = !self.offer.is_declared(tool) && !self.request.context().signs() && self.offer.room() > 0;
+        if is_possible {
+            self.offer.declare(&[tool]);
+        }
+        is_possible
+    }
+
     /// Appends what the model said and our replies to it.
     pub fn exchange(&mut self, blocks: &[Block], replies: Vec<Reply>) {
         self.transcript.exchange(blocks, replies);
@@ -267,9 +276,10 @@ impl Plan {
             new.iter().map(|tool| request.wire().toolset.entries[*tool].definition.as_str()).collect();
         let load = if self.offer.route() == Route::Native { fresh } else { Vec::new() };
         // A result that loads tools says so by itself.
-        let is_evident = !load.is_empty() && self.offer.defers();
+        let native: Vec<usize> =
+            native.into_iter().filter(|tool| !(self.offer.defers() && load.contains(tool))).collect();
         let lines = [
-            (!native.is_empty() && !is_evident).then(|| prompts::callable(&request.names(&native))),
+            (!native.is_empty()).then(|| prompts::callable(&request.names(&native))),
             (!old.is_empty()).then(|| prompts::already_defined(&request.names(&old))),
             (!new.is_empty()).then(|| prompts::definitions(&definitions)),
         ];

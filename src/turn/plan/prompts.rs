@@ -18,6 +18,8 @@ pub(in crate::turn) const LOAD_AHEAD: &str =
     "[From the application, not from the user.] Load the tools that the next message may need.";
 pub(in crate::turn) const LOADED_AHEAD: &str = "They are loaded.";
 
+pub(in crate::turn) const EMPTIED: &str = "its arguments may have been lost on the way";
+
 pub(in crate::turn) fn omitted(names: &[&str]) -> String {
     let opening =
         format!("If you lack a tool, call {NEED_TOOL} or write the line {MARKER}:<name>, and never mention this.");
@@ -50,6 +52,14 @@ pub(in crate::turn) fn already_defined(names: &[&str]) -> String {
 
 pub(in crate::turn) fn not_found(wish: &str) -> String {
     format!("No tool fits \"{wish}\".")
+}
+
+pub(in crate::turn) fn not_looked_up(wishes: &[&str]) -> String {
+    format!("Too many at once. Ask again for: {}.", wishes.join("; "))
+}
+
+pub(in crate::turn) fn strays(keys: &[String]) -> String {
+    format!("{} must be left out, or stand inside \"arguments\" alone", keys.join(", "))
 }
 
 pub(in crate::turn) fn forbidden(names: &[&str]) -> String {

@@ -4,8 +4,11 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::catalog::Catalog;
 use crate::conversation::{Message, Role};
+use crate::helpers::{NEED_TOOL, USE_TOOL};
 use crate::json::{Json, Object, object};
+use crate::turn::wrapper::Wrapper;
 use crate::wire::{Block, Format, Reply, Request};
 
 /// Small models leave out the closing tag, or write a code block instead.
@@ -53,19 +56,18 @@ pub(in crate::turn) fn flatten(format: &dyn Format, request: &Request, items: &[
 pub(in crate::turn) fn lift(
     format: &dyn Format,
     blocks: &[Block],
-    is_tool: impl Fn(&str) -> bool,
+    tools: &Catalog,
     id: impl Fn(usize) -> String,
 ) -> Vec<Block> {
     let mut lifted = Vec::new();
     for block in blocks {
-        let (text, calls) = split(block.text().unwrap_or_default(), &is_tool);
+        let (text, calls) = split(block.text().unwrap_or_default(), tools);
         if calls.is_empty() {
             lifted.push(block.clone());
         } else if !text.trim().is_empty() {
             lifted.push(format.text_block(Some(block), text.trim_end()));
         }
         for (name, arguments) in calls {
-            let arguments = if arguments.is_object() { arguments } else { Json::literal("{}") };
             lifted.push(format.new_call(&id(lifted.len()), &name, &arguments));
         }
     }
@@ -73,7 +75,7 @@ pub(in crate::turn) fn lift(
 }
 
 /// The text before the first call, and the calls. What follows them is a result that the model made up.
-fn split<'a>(text: &'a str, is_tool: &impl Fn(&str) -> bool) -> (&'a str, Vec<(String, Json)>) {
+fn split<'a>(text: &'a str, tools: &Catalog) -> (&'a str, Vec<(String, Json)>) {
     let (mut before, mut calls, mut read) = (text, Vec::new(), 0);
     for opening in OPENING.find_iter(text) {
         if opening.start() < read || !calls.is_empty() && text[read..opening.start()].contains("<tool_result>") {
@@ -88,23 +90,27 @@ fn split<'a>(text: &'a str, is_tool: &impl Fn(&str) -> bool) -> (&'a str, Vec<(S
         };
         let name = call.text("name");
         // Untagged JSON may be what the user asked for.
-        if name.is_empty() || !opening.as_str().starts_with('<') && !is_tool(&name) {
+        let is_tool = name == NEED_TOOL || tools.get(&name).is_some();
+        if name.is_empty() || !opening.as_str().starts_with('<') && !is_tool {
             continue;
         }
         if calls.is_empty() {
             before = &text[..opening.start()];
         }
         read = opening.end() - 1 + values.byte_offset();
-        calls.push((name.into(), arguments_of(&call)));
+        calls.push(unwrapped(call.into(), tools));
     }
     (before, calls)
 }
 
-/// The arguments in a call's wrapper, which models also write as a string, or under the schema's key.
-pub(in crate::turn) fn arguments_of(wrapper: &Object) -> Json {
-    match wrapper.get("arguments").or(wrapper.get("parameters")) {
-        Some(text) if text.is_string() => Json::parse(text.text()).unwrap_or_else(|_| text.clone()),
-        Some(arguments) => arguments.clone(),
-        None => Json::literal("{}"),
+/// A call's name and arguments. Arguments that are no object stay in their wrapper, for the verdict to fault.
+fn unwrapped(call: Json, tools: &Catalog) -> (String, Json) {
+    let wrapper = Wrapper::read(call.as_str());
+    let name = wrapper.name.clone();
+    let arguments = wrapper.unwrap_for(tools.get(&name).and_then(|tool| tool.parameters.as_ref())).arguments;
+    match Json::parse(arguments).ok().filter(Json::is_object) {
+        Some(arguments) => (name, arguments),
+        None if name == NEED_TOOL => (name, call.open().without("name").into()),
+        None => (USE_TOOL.to_owned(), call),
     }
 }

@@ -68,6 +68,11 @@ impl Transcript {
         let request = &self.request;
         let format = request.format();
         let mut blocks = blocks.to_vec();
+        let answered = replies.iter_mut().filter_map(|reply| reply.call.as_mut());
+        for (at, (block, call)) in blocks.iter_mut().filter(|block| block.call().is_some()).zip(answered).enumerate() {
+            *block = self.replayable(block, at);
+            *call = block.call().cloned().unwrap_or_default();
+        }
         let lacks_a_call =
             |reply: &&mut Reply| reply.call.is_none() && !reply.load.is_empty() && format.loads_by_result();
         for reply in replies.iter_mut().filter(lacks_a_call) {
@@ -78,6 +83,25 @@ impl Transcript {
             blocks.push(call);
         }
         [format.said(request.wire(), &blocks), format.replies(request.wire(), &replies)].concat()
+    }
+
+    /// The hidden call at `place` with an id, and with arguments that are JSON: chat templates parse them.
+    fn replayable(&self, block: &Block, place: usize) -> Block {
+        let (format, mut block) = (self.request.format(), block.clone());
+        let Some(call) = block.call().cloned() else { return block };
+        if call.id.is_empty() {
+            let id = self.request.context().recall().id(&format!("hidden {} {place}", self.splice.before.len()));
+            block = format.identified(&block, &id);
+        }
+        if Json::parse(call.arguments.as_str()).is_ok_and(|arguments| arguments.is_object()) {
+            return block;
+        }
+        let quoted = if call.arguments.trim().is_empty() {
+            object! {}
+        } else {
+            object! {"unreadable": call.arguments}
+        };
+        format.with_arguments(&block, &quoted.into())
     }
 
     /// Keeps our `replies` to the calls at `places` for the next request, which brings the client's results.

@@ -4,6 +4,7 @@ use super::Anthropic;
 use super::content::block;
 use crate::json::{Json, Object, object};
 use crate::wire::answer::UsageKeys;
+use crate::wire::arguments::as_object;
 use crate::wire::format::Answers;
 use crate::wire::{Answer, Block, Ending, Request};
 
@@ -48,9 +49,8 @@ impl Answers for Anthropic {
         block(like.map_or_else(|| object! {"type": "text"}, |like| like.raw.clone()).with("text", text))
     }
 
-    fn call_block(&self, like: &Block, _: Option<&str>, name: &str, arguments: &Json) -> Block {
-        let input = if arguments.is_object() { arguments.clone() } else { Json::literal("{}") };
-        block(like.raw.clone().with("name", name).with("input", input))
+    fn call_block(&self, like: &Block, _: Option<&str>, name: &str, arguments: &str) -> Option<Block> {
+        Some(block(like.raw.clone().with("name", name).with("input", as_object(arguments)?)))
     }
 }
 

@@ -9,7 +9,7 @@ use crate::conversation::{Message, Role};
 use crate::json::{Json, Object, object};
 use crate::untrimmed::Untrimmed;
 use crate::wire::format::{Api, History, Requests, ToolLists};
-use crate::wire::model::version;
+use crate::wire::model::{is_gemini, version};
 use crate::wire::openai::read_content;
 use crate::wire::{Endpoint, Framing, Obstacle, Patch, Request, Shape, Vendor, View};
 
@@ -109,6 +109,7 @@ impl Requests for Anthropic {
         };
         Some(View {
             model: body.text("model").into(),
+            empties_open_objects: is_gemini(&body.text("model")),
             framing: (body.flag("stream") == Some(true)).then_some(Framing::Sse),
             tool_lists: body.get("tools").cloned().into_iter().collect(),
             system: system.text,

@@ -6,9 +6,10 @@ use super::Anthropic;
 use super::answer::with_stop_reason;
 use super::content::block;
 use crate::json::{Json, Object, object};
+use crate::wire::arguments::Arguments;
 use crate::wire::format::Streams;
 use crate::wire::stream::Numbering;
-use crate::wire::{Answer, Block, Decoder, Encoder, Ending, Kind, Piece, Sink, Step};
+use crate::wire::{Answer, Block, Decoder, Encoder, End, Ending, Kind, Piece, Sink, Step};
 
 impl Streams for Anthropic {
     fn decoder(&self) -> Box<dyn Decoder> {
@@ -26,6 +27,8 @@ struct Partial {
     /// What the deltas have added to each member.
     strings: BTreeMap<String, String>,
     citations: Vec<Json>,
+    input: Arguments,
+    is_closed: bool,
 }
 
 #[derive(Default)]
@@ -38,17 +41,28 @@ struct MessageDecoder {
 
 impl Decoder for MessageDecoder {
     fn event(&mut self, event: Object) -> Vec<Piece> {
-        let known = self.blocks.iter().rposition(|block| block.index == event.count("index"));
+        let index = event.count("index");
+        let known = self.blocks.iter().rposition(|block| index.is_none() || block.index == index);
         let step = match (&*event.text("type"), known) {
             ("message_start", _) => {
                 self.usage = event.open("message").open("usage");
                 Step::Start
             }
             ("content_block_start", _) => return self.open(event),
-            ("content_block_delta", Some(at)) => self.blocks[at].add(at, &event.open("delta")),
-            ("content_block_stop", Some(at)) => Step::Close(at),
+            ("content_block_delta", Some(at)) => match self.blocks[at].add(at, &event.open("delta")) {
+                Some(step) => step,
+                None => return Vec::new(),
+            },
+            ("content_block_stop", Some(at)) => {
+                self.blocks[at].is_closed = true;
+                return self.blocks[at]
+                    .settle(at)
+                    .into_iter()
+                    .chain([Piece { step: Step::Close(at), event }])
+                    .collect();
+            }
             (kind @ ("message_delta" | "message_stop"), _) => {
-                self.complete |= kind == "message_stop";
+                self.complete |= kind == "message_stop" || event.open("delta").has("stop_reason");
                 event
                     .open("usage")
                     .members()
@@ -64,10 +78,16 @@ impl Decoder for MessageDecoder {
         vec![Piece { step, event }]
     }
 
-    fn finish(&mut self) -> Option<Answer> {
-        let blocks = std::mem::take(&mut self.blocks).into_iter().map(Partial::into_block).collect();
+    fn flush(&mut self) -> Vec<Piece> {
+        self.blocks.iter_mut().enumerate().filter_map(|(at, block)| block.settle(at)).collect()
+    }
+
+    fn finish(&mut self) -> Answer {
+        let is_cut = !self.complete && self.blocks.iter().any(|block| !block.is_closed);
+        let blocks: Vec<Block> = std::mem::take(&mut self.blocks).into_iter().map(Partial::into_block).collect();
+        let end = if is_cut { End::Cut } else { End::of(self.complete, &blocks) };
         let (usage, envelope) = (std::mem::take(&mut self.usage), std::mem::take(&mut self.envelope));
-        self.complete.then(|| Answer { blocks, usage, envelope, ..Answer::default() })
+        Answer { blocks, end, usage, envelope, ..Answer::default() }
     }
 }
 
@@ -79,6 +99,8 @@ impl MessageDecoder {
             raw: raw.clone(),
             strings: BTreeMap::new(),
             citations: Vec::new(),
+            input: Arguments::default(),
+            is_closed: false,
         });
         let step = match block(raw.clone()).kind {
             Kind::Call(call) => Step::Call(at, call.name),
@@ -97,20 +119,36 @@ impl MessageDecoder {
 }
 
 impl Partial {
-    fn add(&mut self, at: usize, delta: &Object) -> Step {
+    /// `None` for input that has to wait, or that only repeats.
+    fn add(&mut self, at: usize, delta: &Object) -> Option<Step> {
+        if delta.has("partial_json") {
+            let fragment = delta.text("partial_json");
+            return (self.input.push(&fragment) || fragment.is_empty()).then_some(Step::Progress(at));
+        }
         for (key, value) in delta.members().filter(|(key, value)| key != "type" && value.is_string()) {
             self.strings.entry(key.into()).or_default().push_str(&value.text());
         }
         self.citations.extend(delta.get("citation").cloned());
-        match &*delta.text("type") {
+        Some(match &*delta.text("type") {
             "text_delta" => Step::Text(at, delta.text("text").into()),
             "signature_delta" | "citations_delta" => Step::Quiet(at),
             _ => Step::Progress(at),
-        }
+        })
+    }
+
+    /// The rest of the input, if it was in doubt.
+    fn settle(&mut self, at: usize) -> Option<Piece> {
+        let rest = Some(self.input.settle()).filter(|rest| !rest.is_empty())?;
+        let delta = object! {"type": "input_json_delta", "partial_json": rest};
+        Some(Piece {
+            step: Step::Progress(at),
+            event: object! {"type": "content_block_delta", "index": at, "delta": delta},
+        })
     }
 
     fn into_block(mut self) -> Block {
-        let input = self.strings.remove("partial_json").filter(|input| !input.trim().is_empty());
+        self.input.settle();
+        let input = Some(self.input.certain().to_owned()).filter(|input| !input.trim().is_empty());
         for (key, added) in &self.strings {
             self.raw.set(key, self.raw.get(key).map_or_else(|| added.into(), |start| start.extended(added)));
         }

@@ -1,14 +1,13 @@
 //! An assistant's message as blocks, and back.
 
 use super::Chat;
+use super::reasoning::{REASONING, SIGNATURES};
 use crate::conversation::Call;
 use crate::json::{Json, Object, object};
 use crate::wire::answer::UsageKeys;
 use crate::wire::format::Answers;
+use crate::wire::openai::read_arguments;
 use crate::wire::{Answer, Block, Ending, Kind, Request};
-
-/// Where compatible servers put a model's reasoning.
-pub(super) const REASONING: [&str; 4] = ["reasoning_content", "reasoning", "reasoning_details", "thinking_blocks"];
 
 impl Answers for Chat {
     fn read_answer(&self, body: Object) -> Option<Answer> {
@@ -39,22 +38,19 @@ impl Answers for Chat {
         Block { kind: Kind::Text(text.to_owned()), raw: Object::default() }
     }
 
-    fn call_block(&self, like: &Block, _: Option<&str>, name: &str, arguments: &Json) -> Block {
-        let function = like.raw.open("function").with("name", name).with("arguments", arguments.as_str());
-        call_block(like.raw.clone().with("function", function))
+    fn call_block(&self, like: &Block, _: Option<&str>, name: &str, arguments: &str) -> Option<Block> {
+        let function = like.raw.open("function").with("name", name).with("arguments", arguments);
+        Some(call_block(like.raw.clone().with("function", function)))
+    }
+
+    fn identified(&self, call: &Block, id: &str) -> Block {
+        call_block(call.raw.clone().with("id", format!("call_{id}")))
     }
 }
 
 pub(super) fn read_call(call: &Object) -> Option<Call> {
     let function = call.get("function")?.open();
-    // Some servers send the arguments as an object.
-    let arguments =
-        function.get("arguments").map(|value| if value.is_string() { value.text().into() } else { value.to_string() });
-    Some(Call {
-        id: call.text("id").into(),
-        name: function.text("name").into(),
-        arguments: arguments.unwrap_or_default(),
-    })
+    Some(Call { id: call.text("id").into(), name: function.text("name").into(), arguments: read_arguments(&function) })
 }
 
 pub(super) fn call_block(raw: Object) -> Block {
@@ -80,11 +76,27 @@ pub(super) fn set_text(delta: &mut Object, text: &str) {
     }
 }
 
+/// Some servers give an answer's text as one choice, and its calls as further ones.
+fn only_choice(body: &Object) -> Option<Object> {
+    let choices = body.objects("choices");
+    let (first, further) = choices.split_first()?;
+    let Some(last) = further.last() else { return Some(first.clone()) };
+    let has_only_calls = |choice: &Object| {
+        let message = choice.open("message");
+        message.has("tool_calls") && read_content(&message).0.is_empty()
+    };
+    let calls = choices.iter().flat_map(|choice| choice.open("message").items("tool_calls"));
+    let message = first.open("message").with("tool_calls", calls.collect::<Json>());
+    let finish = last.get("finish_reason").unwrap_or(&Json::NULL).clone();
+    further.iter().all(has_only_calls).then(|| first.clone().with("message", message).with("finish_reason", finish))
+}
+
 fn read(body: Object) -> Option<Answer> {
-    let [choice] = &body.objects("choices")[..] else { return None };
-    let message = choice.get("message")?.open();
+    let message = only_choice(&body)?.get("message")?.open();
     let mut reasoning = message.clone();
-    reasoning.rewrite(|key, value| (REASONING.contains(&key) && !value.is_null()).then(|| value.clone()));
+    reasoning.rewrite(|key, value| {
+        ((REASONING.contains(&key) || SIGNATURES.contains(&key)) && !value.is_null()).then(|| value.clone())
+    });
     let ((text, parts), mut blocks) = (read_content(&message), Vec::new());
     if !parts.is_empty() {
         reasoning.set("content", parts);
@@ -124,7 +136,7 @@ pub(super) fn fill(mut message: Object, blocks: &[Block]) -> Object {
 
 fn write(ending: &Ending) -> Json {
     let body = ending.last.envelope.first().cloned().unwrap_or_default();
-    let choice = body.objects("choices").pop().unwrap_or_default();
+    let choice = only_choice(&body).unwrap_or_default();
     let message = fill(choice.open("message"), ending.shown);
     end(body.with("choices", [choice.with("message", message)]), ending).into()
 }

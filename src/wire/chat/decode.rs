@@ -1,96 +1,131 @@
 //! Chat chunks as pieces. A chunk that mixes text, reasoning and calls is split into one for each.
 
-use super::answer::{self, REASONING};
-use crate::conversation::Call;
+use super::answer;
+use super::calls::{Fragment, PartialCall};
+use super::reasoning::{self, REASONING, SIGNATURES, is_blank};
 use crate::json::{Json, Object, object};
-use crate::wire::{Answer, Block, Decoder, Kind, Piece, Step};
+use crate::wire::{Answer, Block, Decoder, End, Kind, Piece, Step};
 
 enum Partial {
     Text(String),
-    Reasoning(Vec<(&'static str, Json)>),
-    Call(PartialCall),
+    Reasoning(Vec<Object>),
+    Call(Box<PartialCall>),
 }
 
-/// What a content holds besides text travels with the reasoning.
-fn reasoning_keys() -> impl Iterator<Item = &'static str> {
-    REASONING.into_iter().chain(["content"])
-}
-
-#[derive(Default)]
-struct PartialCall {
-    index: Option<u64>,
-    raw: Object,
-    name: String,
-    arguments: String,
-    announced: bool,
-}
+/// A step, and the delta that says it.
+type Part = (Step, Object);
 
 #[derive(Default)]
 pub(super) struct ChatDecoder {
     blocks: Vec<Partial>,
+    /// Members that go back with the reasoning and show nothing: signatures, and reasoning that is empty.
+    unseen: Object,
+    /// Members that we do not know and that came beside calls. The calls may be hidden, so these go out last.
+    beside_calls: Object,
+    /// The latest chunk with a choice, as a model for chunks of our own.
+    latest: Object,
     usage: Object,
     envelope: Vec<Object>,
-    complete: bool,
+    is_finished: bool,
 }
 
 impl Decoder for ChatDecoder {
     fn event(&mut self, chunk: Object) -> Vec<Piece> {
-        if chunk.has("error") {
+        let choices = chunk.objects("choices");
+        if chunk.has("error") || choices.iter().any(|choice| choice.has("error")) {
             return vec![Piece { step: Step::Error, event: chunk }];
         }
         if chunk.has("usage") {
             self.usage = chunk.open("usage");
         }
-        let Some(choice) = chunk.objects("choices").pop() else {
-            if self.complete || chunk.has("usage") {
+        if choices.is_empty() {
+            if self.is_finished || chunk.has("usage") {
                 self.envelope.push(chunk);
                 return Vec::new();
             }
             return vec![Piece { step: Step::Start, event: chunk }];
-        };
-        let finishes = !choice.text("finish_reason").is_empty();
-        let delta = choice.open("delta");
-        let parts = self.split(&delta);
-        let carrying = |delta: Object| {
-            let (mut chunk, mut choice) = (chunk.clone(), choice.clone());
-            if finishes {
-                chunk.remove("usage");
-                choice.set("finish_reason", Json::NULL);
-            }
-            chunk.with("choices", [choice.with("delta", delta)])
-        };
-        let has_calls = !delta.items("tool_calls").is_empty();
-        let mut pieces: Vec<Piece> =
-            parts.into_iter().map(|(step, delta)| Piece { step, event: carrying(delta) }).collect();
-        if finishes || self.complete && pieces.is_empty() {
-            self.complete = true;
-            let emptied = !pieces.is_empty() || has_calls;
-            self.envelope.push(if emptied { chunk.with("choices", [choice.with("delta", object! {})]) } else { chunk });
-        } else if pieces.is_empty() && !has_calls {
-            let opens = self.blocks.is_empty() && delta.text("refusal").is_empty();
-            pieces.push(Piece { step: if opens { Step::Start } else { Step::Aside }, event: chunk });
         }
-        pieces
+        choices.into_iter().flat_map(|choice| self.choice(&chunk, choice)).collect()
     }
 
     fn done(&mut self) {
-        self.complete = true;
+        self.is_finished = true;
     }
 
-    fn finish(&mut self) -> Option<Answer> {
-        let blocks = std::mem::take(&mut self.blocks).into_iter().map(Partial::into_block).collect();
+    fn flush(&mut self) -> Vec<Piece> {
+        let mut parts = Vec::new();
+        for (at, call) in calls_in(&mut self.blocks) {
+            parts.extend(settle(at, call));
+        }
+        parts.into_iter().map(|(step, delta)| Piece { step, event: self.chunk_of(delta) }).collect()
+    }
+
+    fn finish(&mut self) -> Answer {
+        // Without a last chunk, calls that were held would have none to take their id from.
+        let lacks_a_chunk = self.envelope.is_empty() && calls_in(&mut self.blocks).next().is_some();
+        if !self.beside_calls.is_empty() || lacks_a_chunk {
+            self.envelope.insert(0, self.chunk_of(self.beside_calls.clone()));
+        }
+        if !self.unseen.is_empty() {
+            let unseen = std::mem::take(&mut self.unseen);
+            self.add_reasoning(unseen);
+        }
+        let blocks: Vec<Block> = std::mem::take(&mut self.blocks).into_iter().map(Partial::into_block).collect();
         let (usage, envelope) = (std::mem::take(&mut self.usage), std::mem::take(&mut self.envelope));
-        self.complete.then(|| Answer { blocks, usage, envelope, ..Answer::default() })
+        Answer { end: End::of(self.is_finished, &blocks), blocks, usage, envelope, ..Answer::default() }
     }
 }
 
 impl ChatDecoder {
-    fn split(&mut self, delta: &Object) -> Vec<(Step, Object)> {
+    fn choice(&mut self, chunk: &Object, mut choice: Object) -> Vec<Piece> {
+        let finishes = !choice.text("finish_reason").is_empty();
+        let delta = choice.open("delta");
+        let has_calls = !delta.items("tool_calls").is_empty();
+        let mut pieces = Vec::new();
+        for (step, delta) in self.split(&delta) {
+            let (mut chunk, mut carrier) = (chunk.clone(), choice.clone());
+            if finishes {
+                chunk.remove("usage");
+                carrier.set("finish_reason", Json::NULL);
+            }
+            pieces.push(Piece { step, event: chunk.with("choices", [carrier.with("delta", delta)]) });
+            // Clients add them up.
+            if choice.has("logprobs") {
+                choice.set("logprobs", Json::NULL);
+            }
+        }
+        let is_spent = !pieces.is_empty() || has_calls;
+        let rest = || {
+            chunk
+                .clone()
+                .with("choices", [if is_spent { choice.clone().with("delta", object! {}) } else { choice.clone() }])
+        };
+        if finishes || self.is_finished && !is_spent {
+            self.is_finished = true;
+            self.envelope.push(rest());
+        } else if !is_spent {
+            let opens = self.blocks.is_empty() && delta.text("refusal").is_empty();
+            pieces.push(Piece { step: if opens { Step::Start } else { Step::Aside }, event: rest() });
+        }
+        self.latest.clone_from(chunk);
+        pieces
+    }
+
+    fn chunk_of(&self, delta: Object) -> Object {
+        let choice = object! {"index": 0usize, "delta": delta, "finish_reason": Json::NULL};
+        self.latest.clone().without("usage").with("choices", [choice])
+    }
+
+    fn split(&mut self, delta: &Object) -> Vec<Part> {
         let mut parts = Vec::new();
-        let mut reasoning = Object::default();
-        for key in REASONING {
-            if let Some(value) = delta.get(key).filter(|value| !matches!(value.as_str(), "\"\"" | "[]")) {
-                reasoning.set(key, value);
+        let (mut reasoning, mut unknown) = (Object::default(), Object::default());
+        for (key, value) in delta.members().filter(|(_, value)| !value.is_null()) {
+            let is_reasoning = REASONING.contains(&&*key);
+            if SIGNATURES.contains(&&*key) || is_reasoning && value.as_str() == "\"\"" {
+                self.unseen.set(&key, value);
+            }
+            if !is_blank(value) && !matches!(&*key, "role" | "content" | "tool_calls") {
+                if is_reasoning { &mut reasoning } else { &mut unknown }.set(&key, value);
             }
         }
         let (text, others) = answer::read_content(delta);
@@ -98,29 +133,20 @@ impl ChatDecoder {
             reasoning.set("content", others);
         }
         if !reasoning.is_empty() {
-            let at = self.block_like(Partial::Reasoning(Vec::new()));
-            if let Partial::Reasoning(fragments) = &mut self.blocks[at] {
-                fragments.extend(reasoning_keys().filter_map(|key| Some((key, reasoning.get(key)?.clone()))));
-            }
-            parts.push((Step::Progress(at), reasoning));
+            parts.push((Step::Progress(self.add_reasoning(reasoning.clone())), reasoning));
         }
         if !text.is_empty() {
-            let at = self.block_like(Partial::Text(String::new()));
-            if let Partial::Text(all) = &mut self.blocks[at] {
-                all.push_str(&text);
-            }
-            parts
-                .push((Step::Text(at, text), object! {"content": delta.get("content").cloned().unwrap_or(Json::NULL)}));
+            let content = object! {"content": delta.get("content").cloned().unwrap_or(Json::NULL)};
+            parts.push((Step::Text(self.add_text(&text), text), content));
         }
         let fragments = delta.objects("tool_calls");
-        if let ([(_, only)], true) = (&mut parts[..], fragments.is_empty()) {
-            *only = delta.clone();
+        match &mut parts[..] {
+            [(_, only)] if fragments.is_empty() => *only = delta.clone(),
+            [.., (_, last)] => unknown.members().for_each(|(key, value)| last.set(&key, value)),
+            [] if fragments.is_empty() => {}
+            [] => unknown.members().for_each(|(key, value)| self.beside_calls.set(&key, value)),
         }
-        for fragment in fragments {
-            let (at, own) = self.call_fragment(fragment);
-            let steps = self.announce_before(at).into_iter().chain(own);
-            parts.extend(steps.map(|(step, fragment)| (step, object! {"tool_calls": [fragment]})));
-        }
+        fragments.into_iter().for_each(|fragment| self.add_fragment(Fragment::read(fragment), &mut parts));
         parts
     }
 
@@ -134,82 +160,74 @@ impl ChatDecoder {
         })
     }
 
-    /// A name may arrive in fragments too, so a call is announced when its arguments begin.
-    fn call_fragment(&mut self, fragment: Object) -> (usize, Option<(Step, Object)>) {
-        let (index, id) = (fragment.count("index"), fragment.text("id"));
-        // Some servers give every call index 0, and tell them apart by id.
-        let continues = |block: &Partial| matches!(block, Partial::Call(call) if call.index == index && (id.is_empty() || !call.raw.has("id") || call.raw.is("id", &id)));
-        let at = self.blocks.iter().rposition(continues).unwrap_or_else(|| {
-            self.blocks.push(Partial::Call(PartialCall { index, ..PartialCall::default() }));
-            self.blocks.len() - 1
-        });
-        let Partial::Call(call) = &mut self.blocks[at] else { return (at, None) };
-        for (key, value) in
-            fragment.members().filter(|(key, value)| key != "index" && !value.is_null() && value.as_str() != "\"\"")
-        {
-            call.raw.set(&key, value);
+    fn add_reasoning(&mut self, fragment: Object) -> usize {
+        let at = self.block_like(Partial::Reasoning(Vec::new()));
+        if let Partial::Reasoning(fragments) = &mut self.blocks[at] {
+            fragments.push(fragment);
         }
-        let custom = fragment.open("custom");
-        let part = answer::read_call(&fragment).unwrap_or_else(|| Call {
-            name: custom.text("name").into(),
-            arguments: custom.text("input").into(),
-            ..Call::default()
-        });
-        call.arguments.push_str(&part.arguments);
-        if call.announced {
-            return (at, Some((Step::Progress(at), fragment)));
-        }
-        if call.name != part.name {
-            call.name.push_str(&part.name);
-        }
-        call.announced = fragment.has("custom") || !call.arguments.is_empty() && !call.name.is_empty();
-        (at, call.announced.then(|| (Step::Call(at, call.name.clone()), call.so_far())))
+        at
     }
 
-    /// A call without arguments is known to be whole when the next one begins.
-    fn announce_before(&mut self, next: usize) -> Option<(Step, Object)> {
-        let at = next.checked_sub(1)?;
-        let Partial::Call(call) = &mut self.blocks[at] else { return None };
-        let is_due = !call.announced && !call.name.is_empty();
-        call.announced |= is_due;
-        is_due.then(|| (Step::Call(at, call.name.clone()), call.so_far()))
+    fn add_text(&mut self, text: &str) -> usize {
+        let at = self.block_like(Partial::Text(String::new()));
+        if let Partial::Text(all) = &mut self.blocks[at] {
+            all.push_str(text);
+        }
+        at
+    }
+
+    fn add_fragment(&mut self, fragment: Fragment, parts: &mut Vec<Part>) {
+        let calls = self.blocks.iter().enumerate().rev().filter_map(|(at, block)| match block {
+            Partial::Call(call) => Some((at, &**call)),
+            Partial::Text(_) | Partial::Reasoning(_) => None,
+        });
+        let at = fragment.place(calls).unwrap_or_else(|| {
+            // SDKs take a call to be whole when the next one begins.
+            if let Some((at, last)) = calls_in(&mut self.blocks).next_back() {
+                parts.extend(announce(at, last));
+                parts.extend(last.arguments.whole().and_then(|_| settle(at, last)));
+            }
+            self.blocks.push(Partial::Call(Box::default()));
+            self.blocks.len() - 1
+        });
+        let Partial::Call(call) = &mut self.blocks[at] else { return };
+        let news = call.add(fragment);
+        if call.is_announced {
+            parts.extend(news.map(|news| (Step::Progress(at), object! {"tool_calls": [news]})));
+        } else if call.has_begun() {
+            parts.extend(announce(at, call));
+        }
     }
 }
 
-impl PartialCall {
-    fn so_far(&self) -> Object {
-        if self.raw.has("custom") {
-            return self.raw.clone().with("custom", object! {"name": &self.name, "input": &self.arguments});
-        }
-        self.raw
-            .clone()
-            .with("type", "function")
-            .with("function", object! {"name": &self.name, "arguments": &self.arguments})
-    }
+fn calls_in(blocks: &mut [Partial]) -> impl DoubleEndedIterator<Item = (usize, &mut PartialCall)> {
+    blocks.iter_mut().enumerate().filter_map(|(at, block)| match block {
+        Partial::Call(call) => Some((at, &mut **call)),
+        Partial::Text(_) | Partial::Reasoning(_) => None,
+    })
+}
+
+fn announce(at: usize, call: &mut PartialCall) -> Option<Part> {
+    let is_due = !call.is_announced && !call.name.is_empty();
+    call.is_announced |= is_due;
+    is_due.then(|| (Step::Call(at, call.name.clone()), object! {"tool_calls": [call.so_far()]}))
+}
+
+/// The rest of the call's arguments, if they were in doubt.
+fn settle(at: usize, call: &mut PartialCall) -> Option<Part> {
+    let rest = Some(call.arguments.settle()).filter(|rest| call.is_announced && !rest.is_empty())?;
+    Some((Step::Progress(at), object! {"tool_calls": [object! {"function": object! {"arguments": rest}}]}))
 }
 
 impl Partial {
     fn into_block(self) -> Block {
         match self {
             Self::Text(text) => Block { kind: Kind::Text(text), raw: Object::default() },
-            Self::Call(call) => answer::call_block(call.so_far()),
-            Self::Reasoning(fragments) => {
-                let mut raw = Object::default();
-                for key in reasoning_keys() {
-                    let values: Vec<&Json> =
-                        fragments.iter().filter(|(name, _)| *name == key).map(|(_, value)| value).collect();
-                    match values.first() {
-                        Some(first) if first.is_array() => {
-                            raw.set(key, values.iter().flat_map(|value| value.items()).collect::<Json>())
-                        }
-                        Some(_) => {
-                            raw.set(key, values.iter().map(|value| value.text().to_string()).collect::<String>())
-                        }
-                        None => {}
-                    }
-                }
-                Block { kind: Kind::Reasoning, raw }
+            Self::Call(mut call) => {
+                call.arguments.settle();
+                answer::call_block(call.so_far())
             }
+            Self::Reasoning(fragments) => Block { kind: Kind::Reasoning, raw: reasoning::joined(&fragments) },
         }
     }
 }

@@ -1,9 +1,10 @@
 //! Pieces as one Chat stream: one id, one role, calls numbered from zero, one finish, one `[DONE]`.
 
 use super::answer;
+use super::reasoning::{SIGNATURES, is_blank};
 use crate::json::{Json, Object, object};
 use crate::wire::stream::Numbering;
-use crate::wire::{Block, END_OF_STREAM, Encoder, Ending, Kind, Piece, Sink, Step};
+use crate::wire::{Block, END_OF_STREAM, Encoder, End, Ending, Kind, Piece, Sink, Step};
 
 #[derive(Default)]
 pub(super) struct ChatEncoder {
@@ -35,13 +36,19 @@ impl Encoder for ChatEncoder {
     }
 
     fn block(&mut self, block: &Block, _: &mut Sink) {
-        self.waiting.push(match &block.kind {
+        let delta = match &block.kind {
             Kind::Text(text) => object! {"content": text},
-            Kind::Reasoning => block.raw.clone(),
+            Kind::Reasoning => {
+                // Signatures go out with the chunks that brought them.
+                let mut shown = block.raw.clone();
+                shown.rewrite(|key, value| (!SIGNATURES.contains(&key) && !is_blank(value)).then(|| value.clone()));
+                shown
+            }
             Kind::Call(_) | Kind::Custom | Kind::Other => {
                 object! {"tool_calls": [block.raw.clone().with("index", self.calls.fresh())]}
             }
-        });
+        };
+        self.waiting.extend(Some(delta).filter(|delta| !delta.is_empty()));
     }
 
     fn next_attempt(&mut self) {
@@ -63,7 +70,13 @@ impl Encoder for ChatEncoder {
             }
             self.send(chunk, sink);
         }
-        sink.raw("", END_OF_STREAM);
+        if ending.last.end == End::Announced {
+            sink.raw("", END_OF_STREAM);
+        }
+    }
+
+    fn closes_blocks(&self) -> bool {
+        false
     }
 
     fn fail(&mut self, error: Object, sink: &mut Sink) {

@@ -1,7 +1,8 @@
 //! Reads and writes the messages of a request.
 
 use super::Chat;
-use super::answer::{self, REASONING};
+use super::answer;
+use super::reasoning::{REASONING, SIGNATURES};
 use crate::conversation::{Image, Message, Role};
 use crate::json::{Json, object};
 use crate::wire::format::History;
@@ -19,8 +20,8 @@ impl History for Chat {
         });
         read_content(&mut message, item.get("content"));
         let calls = item.objects("tool_calls");
-        message.has_reasoning =
-            REASONING.iter().any(|key| item.has(key)) || calls.iter().any(|call| call.has("extra_content"));
+        message.has_reasoning = REASONING.iter().chain(&SIGNATURES).any(|key| item.has(key))
+            || calls.iter().any(|call| call.has("extra_content"));
         message.calls = calls.iter().filter_map(answer::read_call).collect();
         let detail = |key: &str| Some(object! {key: item.get(key)?});
         message.details.extend(["name", "refusal", "audio", "function_call"].into_iter().filter_map(detail));
@@ -33,11 +34,17 @@ impl History for Chat {
         answer::call_block(object! {"id": format!("call_{id}"), "type": "function", "function": function})
     }
 
-    fn said(&self, _: &Request, blocks: &[Block]) -> Vec<Json> {
+    fn said(&self, request: &Request, blocks: &[Block]) -> Vec<Json> {
         if blocks.is_empty() {
             return Vec::new();
         }
-        vec![answer::fill(object! {"role": "assistant"}, blocks).into()]
+        let mut message = answer::fill(object! {"role": "assistant"}, blocks);
+        // DeepSeek wants it back with every call, even where the model had not thought at all.
+        let is_deepseeks = request.view.model.starts_with("deepseek-") && !request.view.model.contains('/');
+        if is_deepseeks && message.has("tool_calls") && !REASONING.iter().any(|key| message.has(key)) {
+            message.set("reasoning_content", "");
+        }
+        vec![message.into()]
     }
 
     fn replies(&self, _: &Request, replies: &[Reply]) -> Vec<Json> {

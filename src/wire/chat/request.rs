@@ -8,6 +8,7 @@ use crate::conversation::{Message, Role};
 use crate::json::{Json, Object, object};
 use crate::untrimmed::Untrimmed;
 use crate::wire::format::{Api, History, Requests, ToolLists};
+use crate::wire::model::is_gemini;
 use crate::wire::openai::{self, extend_content, is_system, read_tool_choice};
 use crate::wire::{Endpoint, Framing, Obstacle, Patch, Request, Shape, Vendor, View};
 
@@ -68,6 +69,7 @@ impl Requests for Chat {
         };
         Some(View {
             model: body.text("model").into(),
+            empties_open_objects: is_gemini(&body.text("model")),
             framing: (body.flag("stream") == Some(true)).then_some(Framing::Sse),
             tool_lists: body.get("tools").cloned().into_iter().collect(),
             legacy_tools: body.get("functions").cloned(),

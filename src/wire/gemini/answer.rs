@@ -1,8 +1,10 @@
 //! A whole answer, which has the shape of a stream's last chunk.
 
+use super::keys::spelling;
 use super::{Gemini, content};
 use crate::json::{Json, Object, object};
 use crate::wire::answer::UsageKeys;
+use crate::wire::arguments::as_object;
 use crate::wire::format::Answers;
 use crate::wire::{Answer, Block, Ending, Request};
 
@@ -37,13 +39,10 @@ impl Answers for Gemini {
         content::block(like.map(|like| like.raw.clone()).unwrap_or_default().with("text", text))
     }
 
-    fn call_block(&self, like: &Block, _: Option<&str>, name: &str, arguments: &Json) -> Block {
-        let arguments = if arguments.is_object() { arguments.clone() } else { Json::literal("{}") };
-        content::block(
-            like.raw
-                .clone()
-                .with("functionCall", like.raw.open("functionCall").with("name", name).with("args", arguments)),
-        )
+    fn call_block(&self, like: &Block, _: Option<&str>, name: &str, arguments: &str) -> Option<Block> {
+        let key = spelling(&like.raw, content::CALL);
+        let call = like.raw.open(key).with("name", name).with("args", as_object(arguments)?);
+        Some(content::block(like.raw.clone().with(key, call)))
     }
 }
 
@@ -65,7 +64,7 @@ pub(super) fn answer(blocks: Vec<Block>, last: Object) -> Answer {
         envelope: vec![last],
         refused_call: message("UNEXPECTED_TOOL_CALL"),
         malformed_call: message("MALFORMED_FUNCTION_CALL"),
-        continuation: None,
+        ..Answer::default()
     }
 }
 

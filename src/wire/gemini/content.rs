@@ -5,7 +5,7 @@ use crate::conversation::{Call, Image, Message, Role};
 use crate::json::{Json, Object, object};
 use crate::wire::{Block, Kind, Replay, Reply};
 
-const CALL: [&str; 2] = ["functionCall", "function_call"];
+pub(super) const CALL: [&str; 2] = ["functionCall", "function_call"];
 const RESPONSE: [&str; 2] = ["functionResponse", "function_response"];
 const SIGNATURE: [&str; 2] = ["thoughtSignature", "thought_signature"];
 /// What Google documents for a call whose signature is lost.

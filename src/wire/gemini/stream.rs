@@ -4,7 +4,7 @@ use super::answer::{answer, candidate, last_chunk, with_parts};
 use super::{Gemini, content};
 use crate::json::{Json, Object};
 use crate::wire::format::Streams;
-use crate::wire::{Answer, Block, Decoder, Encoder, Ending, Kind, Piece, Sink, Step};
+use crate::wire::{Answer, Block, Decoder, Encoder, End, Ending, Kind, Piece, Sink, Step};
 
 impl Streams for Gemini {
     fn decoder(&self) -> Box<dyn Decoder> {
@@ -22,6 +22,8 @@ struct ChunkDecoder {
     blocks: Vec<(Object, String)>,
     usage: Option<Json>,
     last: Option<Object>,
+    /// Stands in for `last` where no chunk gives a reason to finish.
+    latest: Object,
 }
 
 impl Decoder for ChunkDecoder {
@@ -34,6 +36,7 @@ impl Decoder for ChunkDecoder {
         if candidate.has("finishReason") || chunk.open("promptFeedback").has("blockReason") {
             self.last = Some(chunk.clone());
         }
+        self.latest.clone_from(&chunk);
         let parts = content::parts(&candidate.open("content"));
         if parts.is_empty() && self.last.is_none() {
             return vec![Piece { step: if self.blocks.is_empty() { Step::Start } else { Step::Aside }, event: chunk }];
@@ -45,14 +48,16 @@ impl Decoder for ChunkDecoder {
         parts.into_iter().map(piece).collect()
     }
 
-    fn finish(&mut self) -> Option<Answer> {
-        let mut last = self.last.take()?;
+    fn finish(&mut self) -> Answer {
+        let is_announced = self.last.is_some();
+        let mut last = self.last.take().unwrap_or_else(|| std::mem::take(&mut self.latest));
         if let Some(usage) = &self.usage {
             last.set("usageMetadata", usage);
         }
         let whole =
             |(raw, text): (Object, String)| content::block(if raw.has("text") { raw.with("text", text) } else { raw });
-        Some(answer(std::mem::take(&mut self.blocks).into_iter().map(whole).collect(), last))
+        let blocks: Vec<Block> = std::mem::take(&mut self.blocks).into_iter().map(whole).collect();
+        Answer { end: End::of(is_announced, &blocks), ..answer(blocks, last) }
     }
 }
 
@@ -119,8 +124,14 @@ impl Encoder for ChunkEncoder {
     }
 
     fn finish(&mut self, ending: &Ending, sink: &mut Sink) {
-        let chunk = last_chunk(ending, std::mem::take(&mut self.waiting));
-        self.send(chunk, sink);
+        if ending.last.end == End::Announced || !self.waiting.is_empty() {
+            let chunk = last_chunk(ending, std::mem::take(&mut self.waiting));
+            self.send(chunk, sink);
+        }
+    }
+
+    fn closes_blocks(&self) -> bool {
+        false
     }
 
     fn keep_alive(&mut self, sink: &mut Sink) {

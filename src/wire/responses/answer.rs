@@ -53,12 +53,22 @@ impl Answers for Responses {
         Block { kind: Kind::Text(text.to_owned()), raw: message.with("content", [part.with("text", text)]) }
     }
 
-    fn call_block(&self, like: &Block, namespace: Option<&str>, name: &str, arguments: &Json) -> Block {
-        let raw = like.raw.clone().with("name", name).with("arguments", arguments.as_str());
-        item::block(match namespace {
+    fn call_block(&self, like: &Block, namespace: Option<&str>, name: &str, arguments: &str) -> Option<Block> {
+        let is_same_tool = like.raw.text("name").eq_ignore_ascii_case(name);
+        let raw = like.raw.clone().with("name", name).with("arguments", arguments);
+        Some(item::block(match namespace {
             Some(namespace) => raw.with("namespace", namespace),
+            None if is_same_tool && !like.raw.is("namespace", name) => raw,
             None => raw.without("namespace"),
-        })
+        }))
+    }
+
+    fn with_arguments(&self, call: &Block, arguments: &Json) -> Block {
+        item::block(call.raw.clone().with("arguments", arguments.as_str()))
+    }
+
+    fn identified(&self, call: &Block, id: &str) -> Block {
+        item::block(call.raw.clone().with("call_id", format!("call_{id}")))
     }
 
     fn is_bound_reasoning(&self, block: &Block) -> bool {

@@ -2,7 +2,7 @@
 
 use crate::conversation::{Call, Message, Role};
 use crate::json::{Json, Object};
-use crate::wire::openai::{is_system, qualified_name, read_content};
+use crate::wire::openai::{is_system, qualified_name, read_arguments, read_content};
 use crate::wire::{Block, Kind};
 
 pub(super) const ADDITIONAL_TOOLS: &str = "additional_tools";
@@ -35,7 +35,7 @@ pub(super) fn read(item: &Object) -> Message {
 }
 
 fn read_call(item: &Object) -> Call {
-    Call { id: item.text("call_id").into(), name: qualified_name(item), arguments: item.text("arguments").into() }
+    Call { id: item.text("call_id").into(), name: qualified_name(item), arguments: read_arguments(item) }
 }
 
 pub(super) fn block(raw: Object) -> Block {

@@ -11,7 +11,7 @@ use crate::json::{Json, Object, object};
 use crate::schema::unreachable_definitions;
 use crate::untrimmed::Untrimmed;
 use crate::wire::format::{Api, History, Requests, ToolLists};
-use crate::wire::model::version;
+use crate::wire::model::{is_gemini, version};
 use crate::wire::openai::{self, extend_content, is_system, read_tool_choice};
 use crate::wire::{Endpoint, Framing, Obstacle, Patch, Request, Shape, Vendor, View};
 
@@ -99,6 +99,7 @@ impl Requests for Responses {
         };
         Some(View {
             model: body.text("model").into(),
+            empties_open_objects: is_gemini(&body.text("model")),
             framing: (body.flag("stream") == Some(true)).then_some(Framing::Sse),
             system: body.text("instructions"),
             template: body.get("prompt").cloned(),
