@@ -31,6 +31,10 @@ pub(crate) enum Fault {
     #[error("this request's tools are restricted, and that cannot be enforced on it ({0})")]
     Unenforceable(String),
 
+    /// Clients then send the whole conversation, as they do when the provider has lost a thread.
+    #[error("this thread cannot be continued; send its messages again in a new one")]
+    ThreadLost,
+
     #[error("the call to the provider failed: {}", with_causes(&**.0))]
     CallFailed(#[source] Arc<reqwest::Error>),
     #[error("the provider's answer is over the limit of {limit} bytes (--max-held)")]
@@ -85,6 +89,7 @@ impl Fault {
             | Self::StreamMalformed
             | Self::StreamCut => (Party::Provider, StatusCode::BAD_GATEWAY),
             Self::TooManyRequests | Self::TooManyBytes => (Party::Gateway, StatusCode::SERVICE_UNAVAILABLE),
+            Self::ThreadLost => (Party::Gateway, StatusCode::NOT_FOUND),
             Self::Assembly(_) | Self::Internal => (Party::Gateway, StatusCode::INTERNAL_SERVER_ERROR),
         }
     }

@@ -2,9 +2,11 @@
 
 use crate::catalog::{Catalog, Tool};
 use crate::json::{Json, object};
+use crate::text::head;
 
 pub(crate) const NEED_TOOL: &str = "need_tool";
 pub(crate) const USE_TOOL: &str = "use_tool";
+const ALIAS_ENDING: &str = "_chosen";
 
 pub(crate) fn helpers() -> [Tool; 2] {
     let tool =
@@ -34,4 +36,17 @@ pub(crate) fn need_tool_with(text: &str) -> Tool {
 /// Whether the client has a tool of its own under one of our names.
 pub(crate) fn has_name_clash(tools: &Catalog) -> bool {
     [NEED_TOOL, USE_TOOL].iter().any(|name| tools.position(name).is_some())
+}
+
+/// `need_tool` with a schema that a strict tool may have.
+pub(crate) fn closed_need_tool() -> Tool {
+    let [need_tool, _] = helpers();
+    let closed = need_tool.parameters.as_ref().map(|schema| schema.open().with("additionalProperties", false).into());
+    Tool { parameters: closed, ..need_tool }
+}
+
+/// The second name of a tool that `tool_choice` forces, and that cannot be declared under its own.
+pub(crate) fn alias(name: &str) -> String {
+    const MAX_NAME_BYTES: usize = 64;
+    format!("{}{ALIAS_ENDING}", head(&name.replace('.', "_"), MAX_NAME_BYTES - ALIAS_ENDING.len()))
 }

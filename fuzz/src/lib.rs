@@ -55,12 +55,12 @@ pub fn request(name: &str, data: &[u8]) {
     let sent = format.patched(
         &request,
         Patch {
-            tool_lists: Some(request.toolset.trimmed(&Declaration { rounds: &rounds, helpers: &helpers, deferred })),
+            tool_lists: Some(request.toolset.trimmed(&Declaration { rounds: &rounds, helpers: &helpers, deferred, order: None })),
             system: Some("A note.".to_owned()),
             items: Some(
                 unsigned.chain(format.said(&request, &[call])).chain(format.replies(&request, &[reply])).collect(),
             ),
-            previous: None,
+            ..Patch::default()
         },
     );
     let sent = Json::parse(sent.as_str()).expect("what is sent is JSON");

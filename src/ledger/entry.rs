@@ -38,6 +38,12 @@ pub(crate) struct Opening {
     pub system: Vec<(String, String)>,
     /// What may still be spent, in input tokens, on declaring tools at the price of a cache miss.
     pub allowance: u64,
+    /// Our notes join the messages beside them, so that roles alternate.
+    pub alternates: bool,
+    /// `need_tool` is strict, as all the client's tools are.
+    pub is_strict: bool,
+    /// The omitted tools' names stand in an item, as the system prompt is not cached.
+    pub names_in_item: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -117,6 +123,13 @@ pub(crate) struct Splice {
     pub compacted: Option<Vec<String>>,
 }
 
+impl Splice {
+    /// The items that the client does not have.
+    pub fn additions(&self) -> impl Iterator<Item = &Json> {
+        self.around_input.iter().flatten().chain(&self.before).chain(&self.results)
+    }
+}
+
 /// A history that the provider holds, so that the client sends none of it.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -125,6 +138,9 @@ pub(crate) struct Stored {
     pub id: String,
     pub given: Given,
     pub called: BTreeSet<String>,
+    /// Of a thread, whose later requests bring no tools: the digest under which the client's are kept.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tools: Option<String>,
 }
 
 /// Digests of what led to an answer.
@@ -160,6 +176,9 @@ pub(crate) struct Entry {
     /// All that an entry under a listing's digest holds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub listing: Option<Arc<Listing>>,
+    /// All that an entry under the digest of a thread's tools holds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tools: Option<Json>,
     /// When the provider read the request, and how many tokens it was. Only this process knows.
     #[serde(skip)]
     pub sent: Option<(Instant, u64)>,

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Given, Recall, Reset, Splice};
 use crate::conversation::{Message, Role};
 use crate::json::Json;
-use crate::wire::{Format, Replay, Request};
+use crate::wire::{Format, Replay, Request, View};
 
 #[derive(Default)]
 pub(crate) struct History {
@@ -35,7 +35,7 @@ impl Recall {
         let unsigned_before = resets.iter().rfind(|(_, reset)| *reset == Reset::Unsigned).map_or(0, |(at, _)| *at);
 
         let mut answers = self.answers.iter().peekable();
-        let mut at = 0;
+        let mut at = history.merge_results(format, view);
         while at < view.items.len() {
             let Some((anchor, entry)) = answers.next_if(|(anchor, _)| anchor.items.start == at) else {
                 if view.messages[at].role == Role::User {
@@ -139,6 +139,17 @@ fn with_ids_of(theirs: &[Message], format: &dyn Format, answer: &[Json], hidden_
 }
 
 impl History {
+    /// Puts the results that we owe a stored answer together with the client's, and says how many items those were.
+    fn merge_results(&mut self, format: &dyn Format, view: &View) -> usize {
+        if self.items.is_empty() {
+            return 0;
+        }
+        let count = view.messages.iter().take_while(|message| message.role == Role::Tool).count();
+        let (results, following) = (&self.items, &view.items[..count]);
+        self.items = format.replay(Replay { theirs: &[], answer: &[], results, hidden_calls: &[], following });
+        count
+    }
+
     pub fn surround_input(&mut self, [before, after]: &[Vec<Json>; 2]) {
         let Some(at) = self.input_at.filter(|_| !before.is_empty() || !after.is_empty()) else { return };
         self.items.splice(at + 1..at + 1, after.iter().cloned());

@@ -19,6 +19,7 @@ pub(crate) use recall::Recall;
 use shelf::Shelf;
 
 use crate::conversation::Message;
+use crate::json::Json;
 use crate::store::Store;
 use crate::wire::Toolset;
 
@@ -64,9 +65,21 @@ impl Ledger {
         self.0.add(&[recall.key("listing", &toolset.listing_digest)], &entry).await;
     }
 
+    /// Keeps the `tools` that a thread is created with, once for all that have this `digest`.
+    pub async fn keep_tools(&self, recall: &Recall, digest: &str, tools: &Json) {
+        self.0.add(&[recall.key("tools", digest)], &Entry { tools: Some(tools.clone()), ..Entry::default() }).await;
+    }
+
+    /// The tools of the thread that the request continues.
+    pub async fn thread_tools(&self, recall: &Recall) -> Option<Json> {
+        let previous = self.0.get(recall.previous_key?).await?;
+        self.0.get(recall.key("tools", previous.stored.as_ref()?.tools.as_ref()?)).await?.tools.clone()
+    }
+
     /// Keeps `entry` for the answer that the client sees as `shown`, and may continue by `continuation`.
     pub async fn record(&self, recall: &Recall, shown: Vec<Message>, continuation: Option<&str>, mut entry: Entry) {
-        entry.reach = Some(recall.reach());
+        // A stored history may come back whole, and we have not seen its start.
+        entry.reach = recall.previous_key.is_none().then(|| recall.reach());
         if let Some(anchor) = recall.next_anchor(shown) {
             entry.fingerprint.clone_from(&anchor.fingerprint);
             entry.origin = Some(anchor.origin.clone());

@@ -8,6 +8,7 @@ use blake3::Hash;
 use super::anchor::{Anchor, Trail};
 use super::entry::Entry;
 use crate::conversation::{Message, Role};
+use crate::json::Json;
 use crate::wire::{Listing, View};
 
 /// What the ledger knows of one request's conversation.
@@ -27,7 +28,8 @@ impl Recall {
     /// With every answer's keys, and no entry yet. `owner` stands for the tenant and the format, and `scope` for what
     /// the model is given besides the history.
     pub fn new(owner: Hash, scope: &str, view: &View) -> Self {
-        let finished = view.messages.iter().rposition(|message| message.role != Role::Assistant).map_or(0, |at| at + 1);
+        let is_finished = |message: &Message| message.role != Role::Assistant || view.only_reviews;
+        let finished = view.messages.iter().rposition(is_finished).map_or(0, |at| at + 1);
         let unfinished = view.messages[finished..].to_vec();
         let mut trail = Trail::new(owner, scope, view);
         let mut anchors = trail.pass(&view.messages[..finished]);
@@ -99,6 +101,12 @@ impl Recall {
     /// Whether the client holds reasoning that is valid only with something that we added.
     pub fn has_signed_splice(&self) -> bool {
         self.answers.iter().any(|(_, entry)| entry.as_ref().is_some_and(|entry| entry.splice.signed))
+    }
+
+    /// Our notes and results among the items of the history.
+    pub fn our_items(&self) -> impl Iterator<Item = &Json> {
+        let entries = self.answers.iter().filter_map(|(_, entry)| entry.as_ref()).chain(&self.previous);
+        entries.flat_map(|entry| entry.splice.additions())
     }
 
     /// An id that equal conversations share, for `purpose`.

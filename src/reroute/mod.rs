@@ -181,10 +181,18 @@ impl Relay {
         self.encoder.next_attempt();
     }
 
+    /// Sends blocks that were `held`.
+    pub fn release(&mut self, held: &[Block]) {
+        for block in held {
+            self.open();
+            self.encoder.block(block, &mut self.sink);
+        }
+    }
+
     /// Ends the stream, after the blocks that were `held`.
     pub fn finish(&mut self, held: &[Block], ending: &Ending) {
         self.open();
-        held.iter().for_each(|block| self.encoder.block(block, &mut self.sink));
+        self.release(held);
         self.encoder.finish(ending, &mut self.sink);
         self.sink.close();
     }

@@ -14,7 +14,7 @@ use super::in_flight::Reservation;
 use super::options::Options;
 use crate::error::Error;
 use crate::fault::Fault;
-use crate::json::Json;
+use crate::json::{Json, Object};
 use crate::ledger::Ledger;
 use crate::provider::Provider;
 use crate::upstream::Base;
@@ -116,7 +116,13 @@ impl Outbound {
 
     pub fn fault(format: &dyn Format, fault: &Fault, record: Record) -> Self {
         let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
-        let body = Body::Whole(Json::from(format.error(fault.status(), &fault.message())).into_bytes());
+        let body = Body::Whole(Json::from(error_body(format, fault)).into_bytes());
         Self { status: fault.status(), headers, body, record }
     }
+}
+
+/// An error of ours, in the provider's shape.
+pub(super) fn error_body(format: &dyn Format, fault: &Fault) -> Object {
+    let error = format.error(fault.status(), &fault.message());
+    if matches!(fault, Fault::ThreadLost) { format.as_lost_thread(error) } else { error }
 }

@@ -24,10 +24,14 @@ pub(super) struct Meter {
 
 impl Meter {
     pub fn new(inbound: &Inbound, settings: &Settings) -> Self {
-        let counts = if inbound.endpoint == Endpoint::CountTokens { "-count" } else { "" };
+        let purpose = match inbound.endpoint {
+            Endpoint::Generate => "",
+            Endpoint::CountTokens => "-count",
+            Endpoint::Compact => "-compact",
+        };
         let record = Record {
             mode: inbound.options.mode.unwrap_or(settings.mode),
-            ..Record::new(&inbound.options.id, &format!("{}{counts}", inbound.format.name()), StatusCode::OK)
+            ..Record::new(&inbound.options.id, &format!("{}{purpose}", inbound.format.name()), StatusCode::OK)
         };
         Self { record, started: Instant::now(), observer: settings.observer.clone(), has_ended: false }
     }

@@ -30,7 +30,7 @@ static FINAL: LazyLock<Regex> = LazyLock::new(|| {
         r"rate[ _-]limit[ _](error|exceeded|reached)|rate-limited|exceed.{0,40}rate limit|too many requests",
         r"resource_exhausted|\boverloaded(_error)?\b|server_is_overloaded|\bslow_down\b|service[ _]unavailable",
         // Nor does any rewrite change the model's name, or the thread that a request continues.
-        r"model_not_found|\bthread_(not_found|already_continued|continue_in_flight|unsupported_request)",
+        r"model_not_found|\bthread_(not_found|already_continued|continue_in_flight)",
     ])
 });
 

@@ -3,6 +3,7 @@
 use http::{HeaderMap, StatusCode, Uri};
 
 use super::answer::{Answer, Block, Ending, UsageKeys};
+use super::model;
 use super::request::{Patch, Replay, Reply, Request, View};
 use super::stream::{Decoder, Encoder};
 use super::toolset::Shape;
@@ -15,6 +16,8 @@ use crate::json::{Json, Object, object};
 pub(crate) enum Endpoint {
     Generate,
     CountTokens,
+    /// A summary that is to stand for the conversation.
+    Compact,
 }
 
 /// Whose API a format is.
@@ -65,6 +68,11 @@ pub(crate) trait Api {
         false
     }
 
+    /// The version that opens the format's paths, where some clients expect the base URL to hold it and others add it.
+    fn disputed_version(&self) -> Option<&'static str> {
+        None
+    }
+
     /// The path and the body of a request that says nothing yet.
     fn blank(&self, model: &str, max_tokens: Option<u64>) -> (String, Object);
 
@@ -84,6 +92,11 @@ pub(crate) trait Api {
 
     /// An error of our own, in the provider's shape.
     fn error(&self, status: StatusCode, message: &str) -> Object;
+
+    /// `error` as one on which clients send their whole conversation again, in a new thread.
+    fn as_lost_thread(&self, error: Object) -> Object {
+        error
+    }
 }
 
 /// How the format declares tools, at the start and later.
@@ -93,6 +106,11 @@ pub(crate) trait ToolLists {
 
     /// A non-strict entry for a tool that the client did not send.
     fn declare(&self, tool: &Tool) -> Json;
+
+    /// An `entry` of [`Self::declare`] whose calls the provider must hold to its schema.
+    fn as_strict(&self, entry: &Json) -> Json {
+        entry.open().with("strict", true).into()
+    }
 
     /// Entries as the value of `tools`.
     fn tool_list(&self, entries: Vec<Json>) -> Json {
@@ -114,6 +132,11 @@ pub(crate) trait ToolLists {
         false
     }
 
+    /// Whether a tool that was loaded natively can be declared too, as `tool_choice` needs it to be.
+    fn takes_a_tool_twice(&self, _model: &str) -> bool {
+        true
+    }
+
     /// The most tools that one request may declare.
     fn max_tools(&self) -> usize {
         128
@@ -128,8 +151,19 @@ pub(crate) trait Requests {
     fn write(&self, request: &Request, patch: Patch) -> Json;
 
     /// Whether the model signs its reasoning together with all that precedes it.
-    fn signs_prefix(&self, _model: &str) -> bool {
-        false
+    fn signs_prefix(&self, model: &str) -> bool {
+        model::signs_prefix(model)
+    }
+
+    /// Whether the cached prefix holds [`Patch::system`]. If not, it holds only the items.
+    fn caches_system(&self, _model: &str) -> bool {
+        true
+    }
+
+    /// Whether a chat template may stand behind the request, which refuses a user's message after another, or after
+    /// a result.
+    fn may_need_alternation(&self, model: &str) -> bool {
+        !model::takes_roles_in_any_order(model)
     }
 }
 
@@ -143,6 +177,26 @@ pub(crate) trait History {
     /// An assistant's item that holds only `text`, and that no provider has issued.
     fn assistant_text(&self, text: &str) -> Json {
         object! {"role": "assistant", "content": text}.into()
+    }
+
+    /// An item with instructions, for a model that does not [cache the system prompt](Requests::caches_system).
+    fn system_text(&self, text: &str) -> Json {
+        object! {"role": "developer", "content": text}.into()
+    }
+
+    /// One item that says what `first` does, a user's message or a result, and then the user's message `second`.
+    fn joined(&self, _first: &Json, _second: &Json) -> Option<Json> {
+        None
+    }
+
+    /// Whether only an answer may follow a system message in mid-conversation.
+    fn system_precedes_answer(&self) -> bool {
+        false
+    }
+
+    /// Whether `item` is a system message that the model no longer sees once a result follows it.
+    fn lapses(&self, _item: &Json) -> bool {
+        false
     }
 
     /// What the model said, as items of the history.
@@ -173,8 +227,8 @@ pub(crate) trait Answers {
     /// Whether a whole answer stopped at its bound on tokens.
     fn is_cut(&self, body: &Object) -> bool;
 
-    /// Whether an answer repeats parts of its request, so that even an unedited one must be rewritten.
-    fn echoes(&self) -> bool {
+    /// Whether the answer bears traces of our request, so that even an unedited one must be rewritten.
+    fn echoes(&self, _request: &Request) -> bool {
         false
     }
 
@@ -202,6 +256,11 @@ pub(crate) trait Answers {
     /// Whether `block` is a summary, from which on the provider ignores all that precedes it.
     fn is_compaction(&self, block: &Block) -> bool {
         block.raw.is("type", "compaction")
+    }
+
+    /// The places of the calls to built-in tools that are still at work. Only results may follow those.
+    fn open_work(&self, _blocks: &[Block]) -> Vec<usize> {
+        Vec::new()
     }
 
     /// Whether `block` is reasoning that the provider accepts again only among the items that it came with.

@@ -7,6 +7,7 @@
 mod answer;
 mod anthropic;
 mod arguments;
+mod cache_markers;
 mod chat;
 mod credentials;
 mod draft;
@@ -31,7 +32,7 @@ pub(crate) use file::ToolsFile;
 pub use format::Vendor;
 pub(crate) use format::{Endpoint, Format};
 pub(crate) use formats::{DEFAULT_FORMAT, FORMATS, detect, format_named, owner};
-pub(crate) use request::{Obstacle, Patch, Replay, Reply, Request, View, parse_body};
+pub(crate) use request::{Obstacle, Patch, Replay, Reply, Request, Thread, View, parse_body};
 pub(crate) use stream::{Decoder, END_OF_STREAM, Encoder, Framing, Piece, Sink, Step};
 pub(crate) use toolset::{Declaration, KnownEntries, Listing, Shape, Toolset};
 pub(crate) use unmanaged::{may_be_unmanaged, unmanaged_names};

@@ -14,3 +14,19 @@ pub(super) fn version(model: &str, family: &str) -> Option<(u32, u32)> {
 pub(super) fn is_gemini(model: &str) -> bool {
     model.to_ascii_lowercase().contains("gemini")
 }
+
+/// Claude does so from 5.1 on, also where a proxy serves it in another format.
+pub(super) fn signs_prefix(model: &str) -> bool {
+    version(model, "claude").is_some_and(|version| version >= (5, 1))
+}
+
+/// OpenAI's `o3` and the like, and every GPT.
+pub(super) fn is_openais(model: &str) -> bool {
+    let name = model.rsplit('/').next().unwrap_or_default().to_ascii_lowercase();
+    name.starts_with("gpt-") || name.strip_prefix('o').is_some_and(|rest| rest.starts_with(char::is_numeric))
+}
+
+/// The hosted models do. Any other name may be that of an open model, whose template can insist on alternation.
+pub(super) fn takes_roles_in_any_order(model: &str) -> bool {
+    is_openais(model) || is_gemini(model) || model.to_ascii_lowercase().contains("claude")
+}

@@ -2,6 +2,7 @@
 
 use http::StatusCode;
 
+use super::cache_markers::{has_marker, with_cached_part};
 use crate::conversation::Message;
 use crate::json::{Json, Object, object};
 
@@ -36,6 +37,41 @@ pub(super) fn extend_content(content: Option<&Json>, part_type: &str, text: &str
         Some(string) if !string.text().is_empty() => string.extended(&format!("\n\n{text}")),
         _ => text.into(),
     }
+}
+
+/// `items` with `text` after what the system message at `place` says, and cached if that is.
+pub(super) fn extend_system(items: &mut [Json], place: usize, part_type: &str, text: &str) {
+    let message = items[place].open();
+    let content = match message.get("content") {
+        Some(parts) if parts.is_array() && has_marker(parts) && !items[place + 1..].iter().any(has_marker) => {
+            with_cached_part(message.objects("content"), object! {"type": part_type, "text": text}, None, true).into()
+        }
+        content => extend_content(content, part_type, text),
+    };
+    items[place] = message.with("content", content).into();
+}
+
+/// The content `first` and then `second`. Templates want strings, so a string stays one if only text joins it.
+pub(super) fn joined_content(first: Option<&Json>, second: Option<&Json>, part_type: &str) -> Json {
+    let parts = |content: Option<&Json>| match content {
+        Some(text) if text.is_string() => vec![object! {"type": part_type, "text": text}],
+        _ => content.map(Json::items).unwrap_or_default().iter().map(Json::open).collect(),
+    };
+    let all = [parts(first), parts(second)].concat();
+    let is_bare_text = |part: &Object| part.has("text") && part.members().count() == 2;
+    match &all[..] {
+        [one, other] if all.iter().all(is_bare_text) && first.into_iter().chain(second).any(Json::is_string) => {
+            extend_content(one.get("text"), part_type, &other.text("text"))
+        }
+        _ => all.into(),
+    }
+}
+
+/// Two messages of the user's as one, with the other members of both.
+pub(super) fn joined_messages(first: Object, second: &Object, part_type: &str) -> Json {
+    let content = joined_content(first.get("content"), second.get("content"), part_type);
+    let add = |all: Object, (key, value): (String, &Json)| if all.has(&key) { all } else { all.with(&key, value) };
+    second.members().map(|(key, value)| (key.to_string(), value)).fold(first, add).with("content", content).into()
 }
 
 pub(super) fn is_system(message: &Object) -> bool {

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use bytestring::ByteString;
+use http::Uri;
 
-use super::{Framing, Toolset};
+use super::{Format, Framing, Toolset};
 use crate::conversation::{Call, Image, Message};
 use crate::json::{Json, Object};
 use crate::untrimmed::Untrimmed;
@@ -39,6 +40,23 @@ pub(crate) struct View {
     pub needs_reasoning: bool,
     /// A proxy translates the request for a model that then writes `{}` for any object without properties.
     pub empties_open_objects: bool,
+    /// A built-in tool is still at work, so that nothing but results may follow the last answer.
+    pub takes_only_results: bool,
+    /// It asks for a summary of the conversation, or for the size of one that has had its answer.
+    pub only_reviews: bool,
+    /// The provider keeps the answer, so that a later request can continue it.
+    pub stores_answer: bool,
+    pub thread: Option<Thread>,
+    /// It asks the cache to keep its prefix for an hour.
+    pub caches_for_an_hour: bool,
+}
+
+/// A conversation whose tools and system prompt the provider keeps too, and never changes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Thread {
+    Created,
+    /// From an answer that came through a gateway. The request holds only what is new.
+    Continued,
 }
 
 /// Why no tool may be dropped from a request.
@@ -69,6 +87,14 @@ pub(crate) struct Request {
     pub toolset: Arc<Toolset>,
 }
 
+impl Request {
+    /// A request that continues a thread, with the `tools` that the client created the thread with.
+    pub fn with_tools(&self, format: &dyn Format, uri: &Uri, tools: &Json) -> Option<Self> {
+        let body = self.body.clone().with("tools", tools);
+        Some(Self { view: Arc::new(format.read(&body, uri)?), body, toolset: Arc::default() })
+    }
+}
+
 /// `None` and empty leave the client's own in place.
 #[derive(Default)]
 pub(crate) struct Patch {
@@ -78,6 +104,8 @@ pub(crate) struct Patch {
     pub system: Option<String>,
     pub items: Option<Vec<Json>>,
     pub previous: Option<String>,
+    /// Tools to declare once more under these names, which `tool_choice` then gives in place of their own.
+    pub aliases: Vec<(usize, String)>,
 }
 
 impl Patch {

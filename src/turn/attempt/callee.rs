@@ -1,6 +1,6 @@
 //! Which tool a call's name means. Models change a name's letter case, and servers' parsers leave debris on it.
 
-use crate::helpers::{NEED_TOOL, USE_TOOL};
+use crate::helpers::{NEED_TOOL, USE_TOOL, alias};
 use crate::turn::plan::Plan;
 use crate::wire;
 
@@ -29,6 +29,10 @@ impl Callee {
         let is_unmanaged = |name| wire::may_be_unmanaged(request.view(), &request.wire().toolset, name);
         if !is_exactly_ours && spellings().any(is_unmanaged) {
             return Self::Unmanaged;
+        }
+        let mut chosen = request.view().named.iter().filter(|own| alias(own) == name);
+        if let Some(tool) = chosen.find_map(|own| request.tools().position(own)) {
+            return Self::Tool(tool);
         }
         let bare = without_debris(name).to_lowercase();
         let alike = request.tools_where(|tool| request.name(tool).to_lowercase() == bare);

@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use crate::fault::Fault;
 use crate::json::Object;
 use crate::reroute::Relay;
-use crate::turn::exchange::{Body, Outbound};
+use crate::turn::exchange::{Body, Outbound, error_body};
 use crate::turn::meter::Meter;
 use crate::wire::{ErrorBody, Format};
 
@@ -137,7 +137,7 @@ impl ClientStream {
         self.meter.record.error = Some(fault.message());
         match self.head.take() {
             Some(head) => drop(head.send(self.meter.refuse(format, fault))),
-            None => self.break_off(format.error(fault.status(), &fault.message())).await,
+            None => self.break_off(error_body(format, fault)).await,
         }
     }
 

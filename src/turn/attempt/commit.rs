@@ -33,7 +33,8 @@ pub(in crate::turn) struct Delivered<'a> {
     pub missed: &'a [String],
 }
 
-pub(in crate::turn) async fn commit(Planned { planner, plan, .. }: &Planned, delivered: Delivered<'_>) {
+pub(in crate::turn) async fn commit(Planned { planner, plan, .. }: &Planned, mut delivered: Delivered<'_>) {
+    delivered.stored_as.take_if(|_| !planner.context.view().stores_answer);
     if let Some(learner) = &planner.engine.router.learner
         && let Some(example) = example(plan, &delivered)
     {
@@ -45,6 +46,10 @@ pub(in crate::turn) async fn commit(Planned { planner, plan, .. }: &Planned, del
         let (ledger, recall, toolset) = (planner.ledger(), planner.context.recall(), &plan.request().wire().toolset);
         if entry.opening.form != Form::Untouched && entry.opening.listing == toolset.listing_digest {
             ledger.keep_listing(recall, toolset).await;
+        }
+        let own_tools = planner.context.catalog().toolset.sources.first();
+        if let Some((digest, tools)) = entry.stored.as_ref().and_then(|stored| stored.tools.as_ref()).zip(own_tools) {
+            ledger.keep_tools(recall, digest, tools).await;
         }
         ledger.record(recall, shown, continuation, entry).await;
     }
@@ -69,6 +74,10 @@ fn entry(plan: &Plan, delivered: &Delivered) -> Option<(Vec<Message>, Entry)> {
         id: id.to_owned(),
         given: plan.transcript().history().given.clone(),
         called: context.called().chain(called(&shown)).map(str::to_owned).collect(),
+        tools: context
+            .view()
+            .thread
+            .map(|_| [&*context.catalog().digest, &context.catalog().toolset.listing_digest].concat()),
     });
     let opening = plan.offer().opening().clone();
     let visited = delivered.visited.to_vec();

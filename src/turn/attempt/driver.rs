@@ -90,6 +90,9 @@ impl Driver {
 
     async fn attempts(&mut self) -> Result<(), Fault> {
         loop {
+            if self.planned.plan.outgrows_thread() {
+                return Err(Fault::ThreadLost);
+            }
             let edited = self.planned.plan.body()?.map(Json::into_bytes);
             self.edited = edited.as_ref().map(Bytes::len);
             self.report();
@@ -236,6 +239,7 @@ impl Driver {
             self.planned.observe(&usage);
             self.client.meter.record.usage.push(usage);
         }
+        self.planned.plan.note_stored(answer.continuation.as_deref());
         let findings = self.examine(answer);
         let step = self.ladder.climb(findings.outcome);
         let matches = match step {
@@ -247,6 +251,10 @@ impl Driver {
         };
         let sieved = &findings.sieved;
         let streamed: Vec<Block> = sieved.live.iter().filter_map(|at| sieved.visible.get(*at)?.clone()).collect();
+        // The next attempt brings their results, which the client can place only if it has the calls.
+        let at_work = self.planner.context.format().open_work(&findings.blocks).into_iter();
+        let at_work: Vec<Block> =
+            at_work.filter(|at| !sieved.live.contains(at)).map(|at| findings.blocks[at].clone()).collect();
 
         // Locked until the verdict, so that of two agents at work only one hands the message to a third.
         let mut takers = self.planner.inbound.takers.lock().unwrap_or_else(PoisonError::into_inner);
@@ -264,6 +272,10 @@ impl Driver {
         }
         if !matches!(verdict, Verdict::Deliver(_)) {
             self.shown.extend(streamed);
+        }
+        if matches!(verdict, Verdict::AskAgain) {
+            self.client.relay.iter_mut().for_each(|relay| relay.release(&at_work));
+            self.shown.extend(at_work);
         }
         verdict
     }
@@ -329,7 +341,7 @@ impl Driver {
         // Before the end goes out: whatever the client builds on this answer must find its entry.
         commit(&self.planned, delivered).await;
         match bytes {
-            Some(bytes) if !is_edited && !format.echoes() => self.client.whole(StatusCode::OK, bytes),
+            Some(bytes) if !is_edited && !format.echoes(context.wire()) => self.client.whole(StatusCode::OK, bytes),
             Some(_) => self.client.whole(StatusCode::OK, format.write_answer(context.wire(), &ending).into_bytes()),
             None => self.client.close().await,
         }

@@ -23,7 +23,7 @@ use crate::turn::plan::Start;
 use crate::turn::request::{Context, LARGE_BYTES, Parsed, Parts, check_enforceable, check_unmanaged, parse};
 use crate::untrimmed::Untrimmed;
 use crate::usage::{Change, Record};
-use crate::wire::{self, Format, Obstacle, Patch};
+use crate::wire::{self, Endpoint, Format, Obstacle, Patch, Thread};
 
 const MAX_MODEL_BYTES: usize = 200;
 
@@ -79,6 +79,9 @@ async fn first_plan(engine: &Arc<Engine>, inbound: &Inbound, record: &mut Record
     let start = Start { agent, reset, wanted: inbound.options.wanted.clone(), fallback: None };
     let planned = planner.plan(start).await.map_err(Fault::from)?;
     check_enforceable(planned.plan.request())?;
+    if planned.plan.outgrows_thread() {
+        return Err(Fault::ThreadLost.into());
+    }
     Ok(planned)
 }
 
@@ -89,12 +92,22 @@ async fn read_context(
     record: &mut Record,
 ) -> Result<Context, Unplanned> {
     let (settings, format, options) = (&engine.settings, inbound.format, &inbound.options);
-    let parsed = parse_off_worker(engine, inbound).await?.ok_or(Unplanned::Passing(Untrimmed::Unreadable, None))?;
-    let view = &parsed.wire.view;
-    record.model = head(&view.model, MAX_MODEL_BYTES).to_owned();
+    let mut parsed = parse_off_worker(engine, inbound).await?.ok_or(Unplanned::Passing(Untrimmed::Unreadable, None))?;
+    record.model = head(&parsed.wire.view.model, MAX_MODEL_BYTES).to_owned();
     if settings.log_prompts {
         record.request = Some((inbound.uri.path().to_owned(), Json::from(&parsed.wire.body).compact()));
     }
+    // What shadow mode only imagines must never be replayed to a provider.
+    let is_shadow = options.mode.unwrap_or(settings.mode) == Mode::Shadow;
+    let owner = blake3::keyed_hash(tenant.as_bytes(), format!("{} {is_shadow}", format.name()).as_bytes());
+    let ledger = inbound.ledger.as_deref().unwrap_or(&engine.ledger);
+    let continues_thread = parsed.wire.view.thread == Some(Thread::Continued);
+    if continues_thread {
+        let tools = ledger.thread_tools(&Recall::new(owner, "", &parsed.wire.view)).await;
+        let restored = tools.and_then(|tools| parsed.wire.with_tools(format, &inbound.uri, &tools));
+        parsed.wire = restored.ok_or(Fault::ThreadLost)?;
+    }
+    let view = &parsed.wire.view;
     let catalog = match view.obstacle {
         Some(Obstacle::HandsOff(reason)) => Err(reason),
         _ if view.tool_lists.is_empty() => Err(Untrimmed::NoTools),
@@ -104,12 +117,9 @@ async fn read_context(
         let names = wire::unmanaged_names(format, view, catalog.as_ref().ok().map(|catalog| &*catalog.toolset));
         check_unmanaged(&names, options, settings.routing.registry.as_deref())?;
     }
-    // What shadow mode only imagines must never be replayed to a provider.
-    let is_shadow = options.mode.unwrap_or(settings.mode) == Mode::Shadow;
-    let owner = blake3::keyed_hash(tenant.as_bytes(), format!("{} {is_shadow}", format.name()).as_bytes());
-    let ledger = inbound.ledger.as_deref().unwrap_or(&engine.ledger);
     let catalog = match catalog {
         Ok(catalog) => catalog,
+        Err(_) if continues_thread => return Err(Fault::ThreadLost.into()),
         Err(reason) => {
             let has_reasoning = view.messages.iter().any(|message| message.has_reasoning);
             let may_follow_ours = view.previous.is_some() || reason == Untrimmed::NoTools && has_reasoning;
@@ -128,6 +138,10 @@ async fn read_context(
     let scope = format!("{} {} {:?} {:?}", catalog.digest, view.model, options.agent, options.locale);
     let mut recall = Recall::new(owner, &scope, view);
     ledger.fill(&mut recall).await;
+    // A summary of a conversation that we have not trimmed has no opening of ours to keep.
+    if inbound.endpoint == Endpoint::Compact && recall.latest().is_none() {
+        return Err(Unplanned::Passing(Untrimmed::UnknownConversation, None));
+    }
     ledger.find_listing(&mut recall, toolset).await;
     Ok(Context::new(Parts {
         settings: Arc::clone(settings),

@@ -64,7 +64,7 @@ impl Judge<'_> {
             }
         }
         if step == Step::Deliver {
-            self.plan.answer_later(&replies, places);
+            self.plan.answer_later(&findings.blocks, replies, places);
             return Verdict::Deliver(deliver(&findings, |finding| match finding {
                 Finding::Sound(real) => Some(real.clone()),
                 Finding::Wishes(_) | Finding::Faulty(_) => None,
@@ -165,7 +165,7 @@ impl Judge<'_> {
                 places.push(at);
             }
         }
-        self.plan.answer_later(&replies, places);
+        self.plan.answer_later(&findings.blocks, replies, places);
         let mut delivery = deliver(&findings, |finding| match finding {
             Finding::Faulty(faulty) => faulty.block.clone(),
             Finding::Sound(_) | Finding::Wishes(_) => None,

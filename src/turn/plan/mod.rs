@@ -6,6 +6,7 @@ mod guesses;
 mod late;
 mod offer;
 mod opening;
+mod order;
 mod preload;
 pub(super) mod prompts;
 mod revision;
@@ -29,7 +30,7 @@ use transcript::Transcript;
 use super::request::Request;
 use crate::cost::Decision;
 use crate::error::Result;
-use crate::helpers::helpers;
+use crate::helpers::{alias, helpers};
 use crate::json::Json;
 use crate::ledger::{Form, Reset, Route};
 use crate::routing::Effort;
@@ -205,14 +206,19 @@ impl Plan {
         is_possible
     }
 
+    /// Takes the id under which the provider has stored the latest attempt.
+    pub fn note_stored(&mut self, id: Option<&str>) {
+        self.transcript.note_stored(id);
+    }
+
     /// Appends what the model said and our replies to it.
     pub fn exchange(&mut self, blocks: &[Block], replies: Vec<Reply>) {
         self.transcript.exchange(blocks, replies);
     }
 
-    /// Keeps our `replies` to the calls at `places` for the next request, which brings the client's results.
-    pub fn answer_later(&mut self, replies: &[Reply], places: Vec<usize>) {
-        self.transcript.answer_later(replies, places);
+    /// Keeps our `replies` to the calls at `places` among `blocks` for the next request, which brings the client's results.
+    pub fn answer_later(&mut self, blocks: &[Block], replies: Vec<Reply>, places: Vec<usize>) {
+        self.transcript.answer_later(blocks, replies, places);
     }
 
     /// The body of the next attempt; `None` where it is the client's own.
@@ -220,12 +226,15 @@ impl Plan {
         let placed = sections::place(&mut self.offer, &mut self.transcript, self.seen)?;
         self.seen = Seen::Everything;
         let (request, offer) = (&self.request, &self.offer);
-        let mut items = (self.transcript.is_edited() || !placed.notes.is_empty()).then(|| self.transcript.items());
-        if let Some(items) = &mut items {
-            placed.notes.into_iter().rev().for_each(|(at, notes)| drop(items.splice(at..at, notes)));
-        }
+        let mut items = self.transcript.arranged(placed.notes, offer.opening().alternates);
         let mut system = placed.system;
-        system.extend(offer.is_trimmed().then(|| prompts::omitted(&offer.omitted_names())));
+        match offer.is_trimmed().then(|| prompts::omitted(&offer.omitted_names())) {
+            Some(_) if offer.opening().names_in_item && self.inherits_opening() => {}
+            Some(names) if offer.opening().names_in_item => {
+                order::open_with(request.format(), items.get_or_insert_with(|| self.transcript.items()), &names);
+            }
+            names => system.extend(names),
+        }
         let mut tool_lists = offer.tool_lists();
         if request.context().settings().text_tools {
             let declared = request.tools_where(|tool| offer.is_declared(tool));
@@ -237,8 +246,25 @@ impl Plan {
             tool_lists = Some(vec![Vec::new(); request.view().tool_lists.len()]);
         }
         let system = (!system.is_empty()).then(|| system.join("\n\n"));
-        let patch = Patch { tool_lists, system, items, previous: self.transcript.history().previous.clone() };
+        let chosen = request.permitted().positions(request.view().named.iter().map(String::as_str)).into_iter();
+        let aliases = chosen.filter(|tool| offer.needs_alias(*tool)).map(|tool| (tool, alias(request.name(tool))));
+        let patch =
+            Patch { tool_lists, system, items, previous: self.transcript.previous(), aliases: aliases.collect() };
         Ok((!patch.is_empty()).then(|| request.format().patched(request.wire(), patch)))
+    }
+
+    /// Whether the request continues a stored answer that was given under this opening.
+    fn inherits_opening(&self) -> bool {
+        let previous = self.request.context().recall().previous.as_ref();
+        previous.is_some_and(|entry| entry.opening.epoch == self.offer.opening().epoch)
+    }
+
+    /// Whether the request continues a thread whose tools or system prompt would have to change.
+    pub fn outgrows_thread(&self) -> bool {
+        let view = self.request.view();
+        let mut chosen = view.named.iter().filter_map(|name| self.request.tools().position(name));
+        let lacks_a_tool = view.forced && chosen.any(|tool| !self.offer.is_declared(tool));
+        self.request.context().continues_thread() && (!self.offer.is_continued() || lacks_a_tool)
     }
 
     fn preload(&mut self, Preload { tools, picks, is_needed }: Preload) {

@@ -5,21 +5,26 @@ use std::sync::{Arc, LazyLock};
 
 use super::prompts;
 use crate::assembly::Access;
-use crate::helpers::{helpers, need_tool_with};
+use crate::helpers::{closed_need_tool, helpers, need_tool_with};
 use crate::json::Json;
 use crate::ledger::{Form, Opening, Route};
+use crate::mode::Mode;
 use crate::routing::IndexedCatalog;
 use crate::select::Selection;
 use crate::text::tokens;
 use crate::turn::request::Request;
 use crate::untrimmed::Untrimmed;
 use crate::usage::Change;
-use crate::wire::{DEFAULT_FORMAT, Declaration, FORMATS, Listing};
+use crate::wire::{DEFAULT_FORMAT, Declaration, FORMATS, Format, Listing};
 
-/// `need_tool` and `use_tool` as each format declares them, with their tokens.
-static HELPERS: LazyLock<HashMap<&str, [(Json, usize); 2]>> = LazyLock::new(|| {
-    let counted = |entry: Json| (entry.clone(), tokens(entry.as_str()));
-    FORMATS.iter().map(|format| (format.name(), helpers().map(|tool| counted(format.declare(&tool))))).collect()
+/// `need_tool`, `use_tool` and a strict `need_tool` as each format declares them, with their tokens.
+static HELPERS: LazyLock<HashMap<&str, [(Json, usize); 3]>> = LazyLock::new(|| {
+    let declared = |format: &dyn Format| {
+        let [need_tool, use_tool] = helpers().map(|tool| format.declare(&tool));
+        let strict = format.as_strict(&format.declare(&closed_need_tool()));
+        [need_tool, use_tool, strict].map(|entry| (entry.clone(), tokens(entry.as_str())))
+    };
+    FORMATS.iter().map(|format| (format.name(), declared(*format))).collect()
 });
 
 #[derive(Clone)]
@@ -37,7 +42,11 @@ impl Offer {
     /// The start of a new opening, which declares nothing yet.
     pub(super) fn new(request: &Arc<Request>, epoch: String, route: Route) -> Self {
         let forbidden = request.tools_where(|tool| request.permitted().access(tool) == Access::Forbidden);
+        let (format, model) = (request.format(), &request.view().model);
         let opening = Opening {
+            alternates: format.may_need_alternation(model),
+            is_strict: route != Route::Note && request.is_all_strict(),
+            names_in_item: !format.caches_system(model) && request.context().mode() == Mode::Auto,
             epoch,
             agent: request.agent().map(str::to_owned),
             form: Form::Trimmed,
@@ -116,14 +125,21 @@ impl Offer {
     /// Whether a tool can be loaded before the model has asked for it.
     pub(super) fn can_preload(&self) -> bool {
         let context = self.request.context();
-        let has_no_place = context.is_mid_answer() || self.loads_before_input() && !context.is_user_turn();
-        self.route() == Route::Declare || !has_no_place
+        let has_no_place = context.takes_no_note() || self.loads_before_input() && !context.is_user_turn();
+        (self.route() == Route::Declare || !has_no_place) && !context.view().only_reviews
     }
 
     /// How many tools the model has been shown that are neither required nor called.
     pub(super) fn idle(&self) -> usize {
         let in_use = self.request.kept();
         self.request.tools_where(|tool| self.is_shown(tool) && !in_use.contains(&tool)).len()
+    }
+
+    /// Whether the tool stands in an item that the provider has stored, and so can be declared only under an alias.
+    pub(super) fn needs_alias(&self, tool: usize) -> bool {
+        let (format, view) = (self.request.format(), self.request.view());
+        let is_stored = self.is_native(tool) && !self.is_declared(tool) && view.previous.is_some();
+        is_stored && !format.takes_a_tool_twice(&view.model)
     }
 
     pub(super) fn not_shown(&self, tools: &[usize]) -> Vec<usize> {
@@ -179,7 +195,12 @@ impl Offer {
     }
 
     fn helpers(&self) -> &'static [(Json, usize)] {
-        &HELPERS[self.request.format().name()][..if self.route() == Route::Note { 2 } else { 1 }]
+        let all = &HELPERS[self.request.format().name()];
+        match self.route() {
+            Route::Note => &all[..2],
+            Route::Declare | Route::Native if self.opening.is_strict => &all[2..],
+            Route::Declare | Route::Native => &all[..1],
+        }
     }
 
     /// The tools that the opening was made from, where the client now lists others, or in another order.

@@ -75,11 +75,11 @@ pub(super) fn late_route(request: &Request, start: &Start, conditions: &Conditio
     let is_refused = conditions.refuses_native || start.fallback == Some(Fallback::NativeRoute);
     if context.options().by_note {
         Route::Note
-    } else if context.settings().text_tools || declaring_is_free && !context.signs() {
+    } else if context.settings().text_tools || declaring_is_free && !context.fixes_opening() {
         Route::Declare
     } else if may_load_natively(context) && !is_refused {
         Route::Native
-    } else if context.settings().use_tool {
+    } else if context.settings().use_tool && !request.is_all_strict() {
         Route::Note
     } else {
         Route::Declare
@@ -104,7 +104,9 @@ pub(super) fn reason_to_keep_all(request: &Request, start: &Start, route: Route)
         None if view.previous.is_some() && context.recall().previous.is_none() && request.fits() => {
             Untrimmed::UnknownConversation
         }
-        None if route == Route::Declare && context.signs() && !context.settings().text_tools => Untrimmed::NoLateRoute,
+        None if route == Route::Declare && context.fixes_opening() && !context.settings().text_tools => {
+            Untrimmed::NoLateRoute
+        }
         None if is_small && request.permitted().is_everything() => Untrimmed::SmallCatalog,
         None => return None,
     };
@@ -140,7 +142,7 @@ pub(super) fn choose(
     in_use.extend(history.referenced.iter().filter_map(|name| request.tools().position(name)));
     let ranked: Vec<usize> = picks.iter().map(|pick| pick.position).chain(in_use.iter().copied()).collect();
     let mut common = request.required();
-    if blank.route() == Route::Note && context.signs() {
+    if blank.route() == Route::Note && context.fixes_opening() {
         common.extend(request.permitted().tools().filter(|tool| request.tools().at(*tool).strict));
     }
     let mut bare = blank.clone();

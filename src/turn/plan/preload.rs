@@ -42,7 +42,7 @@ pub(super) fn to_declare(offer: &Offer) -> Vec<usize> {
     let must_declare = |tool: &usize| {
         is_named(*tool) && (view.forced || !offer.defers()) || !offer.can_preload() && !offer.is_shown(*tool)
     };
-    request.required().into_iter().filter(must_declare).collect()
+    request.required().into_iter().filter(must_declare).filter(|tool| !offer.needs_alias(*tool)).collect()
 }
 
 /// `None` where no pick is added, so that the router need not run.

@@ -18,6 +18,7 @@ pub(in crate::turn) const LOAD_AHEAD: &str =
     "[From the application, not from the user.] Load the tools that the next message may need.";
 pub(in crate::turn) const LOADED_AHEAD: &str = "They are loaded.";
 
+pub(in crate::turn) const UNFINISHED: &str = "I could not finish this.";
 pub(in crate::turn) const EMPTIED: &str = "its arguments may have been lost on the way";
 
 pub(in crate::turn) fn omitted(names: &[&str]) -> String {

@@ -55,8 +55,8 @@ pub(super) fn place(offer: &mut Offer, transcript: &mut Transcript, seen: Seen) 
         let system = sections.iter().filter(|section| chat_position(section) == ChatPosition::System);
         offer.set_system(system.map(|section| (section.name().to_owned(), section.text().to_owned())).collect());
     }
-    // An answer that is being continued must stay last.
-    if seen == Seen::Everything || !context.is_mid_answer() {
+    // What cannot be told now is told in a later request.
+    if transcript.takes_a_note() {
         append_changes(offer, transcript, &sections, seen);
     }
     Ok(Placed { system: offer.opening().system.iter().map(|(_, text)| text.clone()).collect(), notes: Vec::new() })
@@ -104,7 +104,8 @@ fn append_new_ones(request: &Request, transcript: &mut Transcript, sections: &mu
 
 fn place_all(request: &Request, transcript: &Transcript, sections: &[Section]) -> Placed {
     let input = transcript.history().input_at;
-    let end = transcript.len();
+    let is_shut = request.view().takes_only_results && !transcript.takes_a_note();
+    let end = input.filter(|_| is_shut).map_or(transcript.len(), |at| at + 1);
     // In some formats the system prompt is an item too.
     let leading = request.view().messages.iter().take_while(|message| message.role == Role::System).count();
     let desk = request.context().options().desk.as_ref().map(|desk| desk.places.map(|place| leading + place));

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::prompts;
+use super::{order, prompts};
+use crate::conversation::Role;
 use crate::helpers::NEED_TOOL;
 use crate::json::{Json, object};
 use crate::ledger::{Given, History, Reset, SectionMark, Splice};
@@ -15,13 +16,21 @@ pub(in crate::turn) struct Transcript {
     history: History,
     /// What this request adds to the history.
     splice: Splice,
+    /// A hidden attempt has left a built-in tool at work.
+    takes_only_results: bool,
+    /// The provider's id for the latest attempt in a thread.
+    stored_as: Option<String>,
+    /// A thread's answer is continued only once, so each attempt continues the one before: its id, and how many of
+    /// the items the provider then holds.
+    held: Option<(String, usize)>,
 }
 
 impl Transcript {
     /// For a request with the opening of `epoch`.
     pub(super) fn new(request: &Arc<Request>, epoch: &str, reset: Option<Reset>) -> Self {
         let history = request.context().recall().history(request.format(), request.wire(), epoch, reset);
-        Self { request: Arc::clone(request), history, splice: Splice::default() }
+        let (splice, takes_only_results, stored_as, held) = Default::default();
+        Self { request: Arc::clone(request), history, splice, takes_only_results, stored_as, held }
     }
 
     pub fn history(&self) -> &History {
@@ -37,12 +46,37 @@ impl Transcript {
         self.history.items.len() + self.splice.before.len()
     }
 
-    pub(super) fn is_edited(&self) -> bool {
-        self.history.edited || !self.splice.before.is_empty()
+    /// Those that the provider does not hold.
+    pub(super) fn items(&self) -> Vec<Json> {
+        let held = self.held.as_ref().map_or(0, |(_, count)| *count);
+        self.history.items.iter().chain(&self.splice.before).skip(held).cloned().collect()
     }
 
-    pub(super) fn items(&self) -> Vec<Json> {
-        [&self.history.items[..], &self.splice.before].concat()
+    /// The items to send, with each group of `notes` after so many of them; `None` where they are the client's own.
+    pub(super) fn arranged(&self, notes: Vec<(usize, Vec<Json>)>, alternates: bool) -> Option<Vec<Json>> {
+        if !self.history.edited && self.splice.before.is_empty() && notes.is_empty() && self.held.is_none() {
+            return None;
+        }
+        let mut items = self.items();
+        notes.iter().rev().for_each(|(at, notes)| drop(items.splice(*at..*at, notes.iter().cloned())));
+        let recorded = self.request.context().recall().our_items().chain(self.splice.additions());
+        let ours: Vec<&Json> = recorded.chain(notes.iter().flat_map(|(_, notes)| notes)).collect();
+        Some(order::arrange(self.request.format(), items, &ours, alternates))
+    }
+
+    /// The provider's id for the stored answer to continue, where the client's request does not give just that.
+    pub(super) fn previous(&self) -> Option<String> {
+        let own = self.request.view().previous.as_ref().filter(|_| self.request.context().continues_thread());
+        self.held.as_ref().map(|(id, _)| id).or(self.history.previous.as_ref()).or(own).cloned()
+    }
+
+    pub(super) fn note_stored(&mut self, id: Option<&str>) {
+        self.stored_as = id.filter(|_| self.request.context().continues_thread()).map(str::to_owned);
+    }
+
+    /// Whether a note may follow what is there.
+    pub(super) fn takes_a_note(&self) -> bool {
+        if self.splice.before.is_empty() { !self.request.context().takes_no_note() } else { !self.takes_only_results }
     }
 
     pub(super) fn append(&mut self, items: Vec<Json>) {
@@ -51,21 +85,8 @@ impl Transcript {
 
     /// Appends what the model said and our replies to it. Where only a call's result can load a tool, and the
     /// model has made no call, one is written for it.
-    pub(super) fn exchange(&mut self, blocks: &[Block], replies: Vec<Reply>) {
-        self.append(self.exchanged(blocks, replies));
-    }
-
-    /// Loads tools in a finished turn of their own, before the user's last message.
-    pub(super) fn load_before_input(&mut self, reply: Reply) {
-        let (format, wire) = (self.request.format(), self.request.wire());
-        let order = Reply { text: prompts::LOAD_AHEAD.to_owned(), ..Reply::default() };
-        let ending = format.said(wire, &[format.text_block(None, prompts::LOADED_AHEAD)]);
-        let turn = [format.replies(wire, &[order]), self.exchanged(&[], vec![reply]), ending].concat();
-        self.surround_input([turn, Vec::new()]);
-    }
-
-    fn exchanged(&self, blocks: &[Block], mut replies: Vec<Reply>) -> Vec<Json> {
-        let request = &self.request;
+    pub(super) fn exchange(&mut self, blocks: &[Block], mut replies: Vec<Reply>) {
+        let request = Arc::clone(&self.request);
         let format = request.format();
         let mut blocks = blocks.to_vec();
         let answered = replies.iter_mut().filter_map(|reply| reply.call.as_mut());
@@ -73,6 +94,32 @@ impl Transcript {
             *block = self.replayable(block, at);
             *call = block.call().cloned().unwrap_or_default();
         }
+        self.takes_only_results = !format.open_work(&blocks).is_empty();
+        if let Some(id) = self.stored_as.take() {
+            self.append(format.said(request.wire(), &std::mem::take(&mut blocks)));
+            self.held = Some((id, self.len()));
+        }
+        self.add_loading_calls(&mut blocks, &mut replies);
+        self.append(format.said(request.wire(), &blocks));
+        self.append(self.as_items(replies, self.takes_only_results));
+        if !blocks.is_empty() || self.held.is_some() {
+            self.append(self.lapsed_instructions());
+        }
+    }
+
+    /// Loads tools in a finished turn of their own, before the user's last message.
+    pub(super) fn load_before_input(&mut self, reply: Reply) {
+        let (format, wire) = (self.request.format(), self.request.wire());
+        let order = Reply { text: prompts::LOAD_AHEAD.to_owned(), ..Reply::default() };
+        let (mut calls, mut replies) = (Vec::new(), [reply]);
+        self.add_loading_calls(&mut calls, &mut replies);
+        let ending = format.said(wire, &[format.text_block(None, prompts::LOADED_AHEAD)]);
+        let turn = [format.replies(wire, &[order]), format.said(wire, &calls), format.replies(wire, &replies), ending];
+        self.surround_input([turn.concat(), Vec::new()]);
+    }
+
+    fn add_loading_calls(&self, blocks: &mut Vec<Block>, replies: &mut [Reply]) {
+        let (request, format) = (&self.request, self.request.format());
         let lacks_a_call =
             |reply: &&mut Reply| reply.call.is_none() && !reply.load.is_empty() && format.loads_by_result();
         for reply in replies.iter_mut().filter(lacks_a_call) {
@@ -82,7 +129,19 @@ impl Transcript {
             reply.call = call.call().cloned();
             blocks.push(call);
         }
-        [format.said(request.wire(), &blocks), format.replies(request.wire(), &replies)].concat()
+    }
+
+    /// A result that loads tools holds no text, which would have to follow it.
+    fn as_items(&self, mut replies: Vec<Reply>, only_results: bool) -> Vec<Json> {
+        replies.iter_mut().filter(|reply| only_results && !reply.load.is_empty()).for_each(|reply| reply.text.clear());
+        self.request.format().replies(self.request.wire(), &replies)
+    }
+
+    /// The client's instructions for this answer alone, which the model stops seeing after a hidden exchange.
+    fn lapsed_instructions(&self) -> Vec<Json> {
+        let view = self.request.view();
+        let trailing = view.messages.iter().rposition(|message| message.role != Role::System).map_or(0, |at| at + 1);
+        view.items[trailing..].iter().filter(|item| self.request.format().lapses(item)).cloned().collect()
     }
 
     /// The hidden call at `place` with an id, and with arguments that are JSON: chat templates parse them.
@@ -104,9 +163,9 @@ impl Transcript {
         format.with_arguments(&block, &quoted.into())
     }
 
-    /// Keeps our `replies` to the calls at `places` for the next request, which brings the client's results.
-    pub(super) fn answer_later(&mut self, replies: &[Reply], places: Vec<usize>) {
-        self.splice.results = self.request.format().replies(self.request.wire(), replies);
+    /// Keeps our `replies` to the calls at `places` among `blocks` for the next request, which brings the client's results.
+    pub(super) fn answer_later(&mut self, blocks: &[Block], replies: Vec<Reply>, places: Vec<usize>) {
+        self.splice.results = self.as_items(replies, !self.request.format().open_work(blocks).is_empty());
         self.splice.hidden_calls = places;
     }
 

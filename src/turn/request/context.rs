@@ -14,7 +14,7 @@ use crate::mode::Mode;
 use crate::routing::IndexedCatalog;
 use crate::turn::options::{AgentChoice, Options};
 use crate::turn::settings::Settings;
-use crate::wire::{self, Format, View};
+use crate::wire::{self, Format, Thread, View};
 
 /// What a [`Context`] is made of.
 pub(in crate::turn) struct Parts {
@@ -101,9 +101,26 @@ impl Context {
         self.view().messages.last().is_some_and(|last| last.role == Role::Assistant)
     }
 
-    /// Whether the model signs its reasoning together with all that precedes it.
+    /// Whether nothing of ours may follow the client's last item.
+    pub fn takes_no_note(&self) -> bool {
+        // We do not see a thread's last answer, which may have left a built-in tool at work.
+        let may_be_at_work = self.continues_thread() && self.wire().toolset.unmanaged.count > 0 && !self.is_user_turn();
+        self.is_mid_answer() || self.view().takes_only_results || self.view().only_reviews || may_be_at_work
+    }
+
+    pub fn continues_thread(&self) -> bool {
+        self.view().thread == Some(Thread::Continued)
+    }
+
+    /// Whether the model signs its reasoning together with all that precedes it. A thread that the provider holds
+    /// binds us in the same way: what it has been sent cannot change.
     pub fn signs(&self) -> bool {
-        self.format().signs_prefix(&self.view().model)
+        self.format().signs_prefix(&self.view().model) || self.continues_thread()
+    }
+
+    /// Whether later requests will be unable to change the opening.
+    pub fn fixes_opening(&self) -> bool {
+        self.signs() || self.view().thread.is_some()
     }
 
     pub fn has_reasoning(&self) -> bool {
@@ -181,6 +198,7 @@ fn effective_mode(parts: &Parts) -> Mode {
             });
             Mode::Auto
         }
+        Mode::PerTurn if parts.parsed.wire.view.thread.is_some() => Mode::Auto,
         Mode::Shadow | Mode::Off => Mode::Auto,
         mode => mode,
     }

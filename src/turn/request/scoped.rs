@@ -146,6 +146,11 @@ impl Request {
         [self.required(), self.permitted.positions(self.in_use())].concat()
     }
 
+    /// Whether every function is strict, in which case some providers refuse one that is not.
+    pub fn is_all_strict(&self) -> bool {
+        self.tools().tools().all(|tool| tool.strict)
+    }
+
     /// Whether an agent's few tools would all fit among the picks, needed or not.
     pub fn is_small_agent(&self) -> bool {
         self.agent.is_some() && self.permitted.tools().count() <= self.limits().max_tools

@@ -1,7 +1,7 @@
 //! A whole message.
 
-use super::Anthropic;
-use super::content::block;
+use super::content::{block, open_work};
+use super::{Anthropic, thread};
 use crate::json::{Json, Object, object};
 use crate::wire::answer::UsageKeys;
 use crate::wire::arguments::as_object;
@@ -17,20 +17,25 @@ impl Answers for Anthropic {
             .iter()
             .map(|raw| block(raw.open()))
             .collect();
-        Some(Answer { blocks, usage: body.open("usage"), envelope: vec![body], ..Answer::default() })
+        let continuation = Some(body.text("id").into());
+        Some(Answer { blocks, usage: body.open("usage"), envelope: vec![body], continuation, ..Answer::default() })
     }
 
     fn is_cut(&self, body: &Object) -> bool {
         body.is("stop_reason", "max_tokens")
     }
 
-    fn write_answer(&self, _: &Request, ending: &Ending) -> Json {
+    fn echoes(&self, request: &Request) -> bool {
+        request.view.thread.is_some()
+    }
+
+    fn write_answer(&self, request: &Request, ending: &Ending) -> Json {
         let mut body = with_stop_reason(ending.last.envelope.first().cloned().unwrap_or_default(), ending);
         body.set("content", ending.shown.iter().map(|block| &block.raw).collect::<Json>());
         if let Some(usage) = &ending.usage {
             body.set("usage", usage);
         }
-        body.into()
+        if request.view.thread.is_some() { thread::marked(body) } else { body }.into()
     }
 
     fn usage_keys(&self) -> &'static UsageKeys {
@@ -51,6 +56,10 @@ impl Answers for Anthropic {
 
     fn call_block(&self, like: &Block, _: Option<&str>, name: &str, arguments: &str) -> Option<Block> {
         Some(block(like.raw.clone().with("name", name).with("input", as_object(arguments)?)))
+    }
+
+    fn open_work(&self, blocks: &[Block]) -> Vec<usize> {
+        open_work(&blocks.iter().map(|block| &block.raw).collect::<Vec<_>>())
     }
 }
 

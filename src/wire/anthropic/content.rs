@@ -24,6 +24,21 @@ pub(super) fn is_thinking(block: &Object) -> bool {
     block.is("type", "thinking") || block.is("type", "redacted_thinking")
 }
 
+/// A call to a member of a built-in toolset has the same type, and may have the name of a function.
+pub(super) fn is_function_call(block: &Object) -> bool {
+    block.is("type", "tool_use") && !block.has("toolset_name")
+}
+
+/// The places of the built-in tools' calls that have no result yet, and of the calls that their code has made.
+pub(super) fn open_work(content: &[&Object]) -> Vec<usize> {
+    let is_open = |block: &Object| match &*block.text("type") {
+        "server_tool_use" | "mcp_tool_use" => content.iter().all(|other| other.get("tool_use_id") != block.get("id")),
+        "tool_use" => block.has("caller") && !block.open("caller").is("type", "direct"),
+        _ => false,
+    };
+    (0..content.len()).filter(|at| is_open(content[*at])).collect()
+}
+
 pub(super) fn read_call(block: &Object) -> Call {
     let arguments = block.get("input").map(Json::to_string).unwrap_or_default();
     Call { id: block.text("id").into(), name: block.text("name").into(), arguments }
@@ -32,7 +47,8 @@ pub(super) fn read_call(block: &Object) -> Call {
 pub(super) fn block(raw: Object) -> Block {
     let kind = match &*raw.text("type") {
         "text" => Kind::Text(raw.text("text").into()),
-        "tool_use" => Kind::Call(read_call(&raw)),
+        "tool_use" if is_function_call(&raw) => Kind::Call(read_call(&raw)),
+        "tool_use" => Kind::Custom,
         _ if is_thinking(&raw) => Kind::Reasoning,
         _ => Kind::Other,
     };

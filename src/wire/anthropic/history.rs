@@ -1,11 +1,11 @@
 //! Reads and writes the messages of a request.
 
 use super::Anthropic;
-use super::content::{block, blocks, is_thinking, mentions, read_call};
+use super::content::{block, blocks, is_function_call, is_thinking, mentions, open_work, read_call};
 use crate::conversation::{Image, Message, Role};
 use crate::json::{Json, Object, object};
 use crate::wire::format::History;
-use crate::wire::openai::read_content;
+use crate::wire::openai::{joined_content, read_content};
 use crate::wire::{Block, Replay, Reply, Request};
 
 impl History for Anthropic {
@@ -15,6 +15,27 @@ impl History for Anthropic {
 
     fn new_call(&self, id: &str, name: &str, arguments: &Json) -> Block {
         block(object! {"type": "tool_use", "id": format!("toolu_{id}"), "name": name, "input": arguments})
+    }
+
+    fn joined(&self, first: &Json, second: &Json) -> Option<Json> {
+        let (first, second) = (first.open(), second.open());
+        let mut content = blocks(first.get("content"));
+        // A server that translates for a template would make a message of what follows a result.
+        match content.last_mut().filter(|last| last.is("type", "tool_result")) {
+            Some(result) if !result.get("content").is_some_and(|inner| mentions(inner, "\"tool_reference\"")) => {
+                result.set("content", joined_content(result.get("content"), second.get("content"), "text"));
+            }
+            _ => content.extend(blocks(second.get("content"))),
+        }
+        Some(first.with("content", content).into())
+    }
+
+    fn system_precedes_answer(&self) -> bool {
+        true
+    }
+
+    fn lapses(&self, item: &Json) -> bool {
+        item.open().is("clear_at", "next_user_message")
     }
 
     fn said(&self, _: &Request, blocks: &[Block]) -> Vec<Json> {
@@ -38,7 +59,7 @@ impl History for Anthropic {
     fn with_call_ids(&self, item: &Json, ids: &[&str]) -> Json {
         let item = item.open();
         let mut content = blocks(item.get("content"));
-        let calls = content.iter_mut().filter(|block| block.is("type", "tool_use"));
+        let calls = content.iter_mut().filter(|block| is_function_call(block));
         calls.zip(ids).for_each(|(call, id)| call.set("id", *id));
         item.with("content", content).into()
     }
@@ -61,7 +82,7 @@ fn read(item: &Object) -> Message {
     for block in blocks(item.get("content")) {
         match &*block.text("type") {
             "text" => texts.push(block.text("text")),
-            "tool_use" => message.calls.push(read_call(&block)),
+            "tool_use" if is_function_call(&block) => message.calls.push(read_call(&block)),
             "tool_result" => {
                 let mut result = Message::empty(Role::Tool);
                 read_content(&mut result, block.get("content"));
@@ -84,6 +105,14 @@ fn read(item: &Object) -> Message {
     }
     message.set_text(texts);
     message
+}
+
+/// Whether the last answer has left a built-in tool at work.
+pub(super) fn has_open_work(items: &[Json], messages: &[Message]) -> bool {
+    let is_answer = |(_, message): &(&Json, &Message)| message.role == Role::Assistant;
+    let answer = items.iter().zip(messages).rev().skip_while(|item| !is_answer(item)).take_while(is_answer);
+    let content: Vec<Object> = answer.flat_map(|(item, _)| blocks(item.open().get("content"))).collect();
+    !open_work(&content.iter().collect::<Vec<_>>()).is_empty()
 }
 
 /// The provider refuses a reference to a tool that is not declared.

@@ -5,5 +5,6 @@ mod content;
 mod history;
 mod request;
 mod stream;
+mod thread;
 
 pub(super) struct Anthropic;

@@ -3,15 +3,16 @@
 use http::{HeaderMap, StatusCode, Uri};
 
 use super::content::{blocks, mentions};
-use super::{Anthropic, history};
+use super::{Anthropic, history, thread};
 use crate::catalog::Tool;
 use crate::conversation::{Message, Role};
 use crate::json::{Json, Object, object};
 use crate::untrimmed::Untrimmed;
+use crate::wire::cache_markers::{has_marker, with_cached_part};
 use crate::wire::format::{Api, History, Requests, ToolLists};
 use crate::wire::model::{is_gemini, version};
 use crate::wire::openai::read_content;
-use crate::wire::{Endpoint, Framing, Obstacle, Patch, Request, Shape, Vendor, View};
+use crate::wire::{Endpoint, Framing, Obstacle, Patch, Request, Shape, Thread, Vendor, View};
 
 impl Api for Anthropic {
     fn name(&self) -> &'static str {
@@ -33,6 +34,10 @@ impl Api for Anthropic {
 
     fn claims(&self, _: &Uri, headers: &HeaderMap) -> bool {
         headers.contains_key("anthropic-version")
+    }
+
+    fn disputed_version(&self) -> Option<&'static str> {
+        Some("v1")
     }
 
     fn blank(&self, model: &str, max_tokens: Option<u64>) -> (String, Object) {
@@ -59,6 +64,10 @@ impl Api for Anthropic {
             _ => "invalid_request_error",
         };
         object! {"type": "error", "error": object! {"type": kind, "message": message}}
+    }
+
+    fn as_lost_thread(&self, error: Object) -> Object {
+        thread::as_lost(error)
     }
 }
 
@@ -88,7 +97,7 @@ impl ToolLists for Anthropic {
 }
 
 impl Requests for Anthropic {
-    fn read(&self, body: &Object, _: &Uri) -> Option<View> {
+    fn read(&self, body: &Object, uri: &Uri) -> Option<View> {
         let items = body.get("messages").filter(|messages| messages.is_array())?.items();
         let messages: Vec<Message> = items.iter().map(|item| self.read_item(item)).collect();
         let choice = body.open("tool_choice");
@@ -96,17 +105,22 @@ impl Requests for Anthropic {
         named.extend(choice.get("name").map(|name| name.text().into()));
         let mut system = Message::empty(Role::System);
         read_content(&mut system, body.get("system"));
+        let (thread, previous) = thread::read(body);
+        let last_answer = messages.last().filter(|last| last.role == Role::Assistant);
+        let counts = self.endpoint(uri.path().trim_end_matches('/')) == Some(Endpoint::CountTokens);
+        let only_reviews = if counts { last_answer.is_some() } else { body.has("compaction") };
+        let resumes = body.has("resumption") && !body.open("resumption").is("type", "disabled");
         let obstacle = if body.get("tools").is_some_and(runs_tool_search) {
             Some(Obstacle::HandsOff(Untrimmed::ClientToolSearch))
-        } else if body.has("thread") || body.has("resumption") {
+        } else if body.has("thread") && thread.is_none() || resumes {
             Some(Obstacle::HandsOff(Untrimmed::Thread))
         } else {
             // A paused turn ends with the assistant too, but with a built-in tool's blocks.
-            messages
-                .last()
-                .filter(|last| last.role == Role::Assistant && last.attachments.is_empty())
-                .map(|_| Obstacle::NoRetry(Untrimmed::Prefill))
+            let prefill = last_answer.filter(|last| last.attachments.is_empty() && !only_reviews);
+            prefill.map(|_| Obstacle::NoRetry(Untrimmed::Prefill))
         };
+        let mentioned = |text: &str| body.members().any(|(_, value)| mentions(value, text));
+        let uncached = !body.has("cache_control") && !mentioned("\"cache_control\"");
         Some(View {
             model: body.text("model").into(),
             empties_open_objects: is_gemini(&body.text("model")),
@@ -114,8 +128,13 @@ impl Requests for Anthropic {
             tool_lists: body.get("tools").cloned().into_iter().collect(),
             system: system.text,
             forced: choice.is("type", "any") || choice.is("type", "tool"),
-            uncached: !body.has("cache_control")
-                && !body.members().any(|(_, value)| mentions(value, "\"cache_control\"")),
+            uncached,
+            caches_for_an_hour: !uncached && (mentioned("\"ttl\":\"1h\"") || mentioned("\"ttl\": \"1h\"")),
+            takes_only_results: history::has_open_work(&items, &messages),
+            only_reviews,
+            stores_answer: thread.is_some(),
+            thread,
+            previous,
             needs_reasoning: body.open("thinking").is("type", "enabled"),
             items,
             messages,
@@ -127,24 +146,37 @@ impl Requests for Anthropic {
 
     fn write(&self, request: &Request, patch: Patch) -> Json {
         let mut body = request.body.clone();
+        thread::unmark_diagnostics(&mut body);
+        if let Some(items) = patch.items {
+            body.set("messages", items);
+        }
+        if request.view.thread == Some(Thread::Continued) {
+            let id = patch.previous.as_ref().or(request.view.previous.as_ref());
+            return thread::continuing(body, id.map_or("", String::as_str)).into();
+        }
         if let Some(tools) = patch.tool_lists.and_then(|mut lists| lists.pop()) {
             body.set("tools", tools);
         }
         if let Some(text) = patch.system {
-            // Always a block of its own, and last: text merged into Claude Code's first block is lost.
-            let mut blocks = blocks(body.get("system"));
-            blocks.push(object! {"type": "text", "text": text});
-            body.set("system", blocks);
-        }
-        if let Some(items) = patch.items {
-            body.set("messages", items);
+            body.set("system", system_with(&body, &text, self.signs_prefix(&request.view.model)));
         }
         body.into()
     }
+}
 
-    fn signs_prefix(&self, model: &str) -> bool {
-        version(model, "claude").is_some_and(|version| version >= (5, 1))
+/// Ours is always a block of its own: text merged into Claude Code's first block is lost. Where the prefix
+/// `is_signed`, its place must not depend on the client's markers, which move.
+fn system_with(body: &Object, text: &str, is_signed: bool) -> Vec<Object> {
+    const MAX_MARKERS: usize = 4;
+    let (theirs, ours) = (blocks(body.get("system")), object! {"type": "text", "text": text});
+    if body.has("cache_control") || body.get("messages").is_some_and(has_marker) {
+        return [theirs, vec![ours]].concat();
     }
+    let tools = body.get("tools").filter(|tools| has_marker(tools)).map(Json::items).unwrap_or_default();
+    let marked = tools.iter().filter(|tool| has_marker(tool));
+    let mut markers: Vec<Json> = marked.filter_map(|tool| tool.open().remove("cache_control")).collect();
+    let of_tools = (markers.len() < MAX_MARKERS).then(|| markers.pop()).flatten();
+    with_cached_part(theirs, ours, of_tools, is_signed)
 }
 
 fn runs_tool_search(tools: &Json) -> bool {

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::Anthropic;
 use super::answer::with_stop_reason;
 use super::content::block;
+use super::{Anthropic, thread};
 use crate::json::{Json, Object, object};
 use crate::wire::arguments::Arguments;
 use crate::wire::format::Streams;
@@ -16,8 +16,8 @@ impl Streams for Anthropic {
         Box::<MessageDecoder>::default()
     }
 
-    fn encoder(&self, _: &Object) -> Box<dyn Encoder> {
-        Box::<MessageEncoder>::default()
+    fn encoder(&self, request: &Object) -> Box<dyn Encoder> {
+        Box::new(MessageEncoder { is_in_thread: request.has("thread"), ..MessageEncoder::default() })
     }
 }
 
@@ -37,6 +37,7 @@ struct MessageDecoder {
     usage: Object,
     envelope: Vec<Object>,
     complete: bool,
+    id: Option<String>,
 }
 
 impl Decoder for MessageDecoder {
@@ -46,6 +47,7 @@ impl Decoder for MessageDecoder {
         let step = match (&*event.text("type"), known) {
             ("message_start", _) => {
                 self.usage = event.open("message").open("usage");
+                self.id = Some(event.open("message").text("id").into());
                 Step::Start
             }
             ("content_block_start", _) => return self.open(event),
@@ -87,7 +89,7 @@ impl Decoder for MessageDecoder {
         let blocks: Vec<Block> = std::mem::take(&mut self.blocks).into_iter().map(Partial::into_block).collect();
         let end = if is_cut { End::Cut } else { End::of(self.complete, &blocks) };
         let (usage, envelope) = (std::mem::take(&mut self.usage), std::mem::take(&mut self.envelope));
-        Answer { blocks, end, usage, envelope, ..Answer::default() }
+        Answer { blocks, end, usage, envelope, continuation: self.id.take(), ..Answer::default() }
     }
 }
 
@@ -170,6 +172,9 @@ impl Partial {
 struct MessageEncoder {
     numbering: Numbering,
     started: bool,
+    is_in_thread: bool,
+    /// The provider's id for the attempt that the client saw begin.
+    id: Option<String>,
 }
 
 impl Encoder for MessageEncoder {
@@ -177,6 +182,10 @@ impl Encoder for MessageEncoder {
         self.started = true;
         let block = piece.block();
         let mut event = piece.event;
+        if piece.step == Step::Start && self.is_in_thread {
+            self.id = Some(event.open("message").text("id").into());
+            event.set("message", thread::marked(event.open("message")));
+        }
         if let Some(block) = block {
             event.set("index", self.numbering.of(block));
         }
@@ -232,5 +241,9 @@ impl Encoder for MessageEncoder {
 
     fn fail(&mut self, error: Object, sink: &mut Sink) {
         sink.send_named(&error.with("type", "error"));
+    }
+
+    fn continuation(&self) -> Option<String> {
+        self.id.clone()
     }
 }

@@ -6,7 +6,7 @@ use super::reasoning::{REASONING, SIGNATURES};
 use crate::conversation::{Image, Message, Role};
 use crate::json::{Json, object};
 use crate::wire::format::History;
-use crate::wire::openai::read_content;
+use crate::wire::openai::{joined_messages, read_content};
 use crate::wire::{Block, Reply, Request};
 
 impl History for Chat {
@@ -32,6 +32,13 @@ impl History for Chat {
     fn new_call(&self, id: &str, name: &str, arguments: &Json) -> Block {
         let function = object! {"name": name, "arguments": arguments.as_str()};
         answer::call_block(object! {"id": format!("call_{id}"), "type": "function", "function": function})
+    }
+
+    fn joined(&self, first: &Json, second: &Json) -> Option<Json> {
+        let (first, second) = (first.open(), second.open());
+        // A result holds only text.
+        let fits = first.is("role", "user") || second.objects("content").iter().all(|part| part.has("text"));
+        fits.then(|| joined_messages(first, &second, "text"))
     }
 
     fn said(&self, request: &Request, blocks: &[Block]) -> Vec<Json> {

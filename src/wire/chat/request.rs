@@ -8,8 +8,8 @@ use crate::conversation::{Message, Role};
 use crate::json::{Json, Object, object};
 use crate::untrimmed::Untrimmed;
 use crate::wire::format::{Api, History, Requests, ToolLists};
-use crate::wire::model::is_gemini;
-use crate::wire::openai::{self, extend_content, is_system, read_tool_choice};
+use crate::wire::model::{is_gemini, is_openais};
+use crate::wire::openai::{self, extend_system, is_system, read_tool_choice};
 use crate::wire::{Endpoint, Framing, Obstacle, Patch, Request, Shape, Vendor, View};
 
 impl Api for Chat {
@@ -27,10 +27,7 @@ impl Api for Chat {
 
     fn blank(&self, model: &str, max_tokens: Option<u64>) -> (String, Object) {
         // OpenAI's reasoning models refuse the older name, and many other servers know no other.
-        let name = model.to_lowercase();
-        let is_openai =
-            name.starts_with("gpt-") || name.strip_prefix('o').is_some_and(|rest| rest.starts_with(char::is_numeric));
-        let bound = if is_openai { "max_completion_tokens" } else { "max_tokens" };
+        let bound = if is_openais(model) && !model.contains('/') { "max_completion_tokens" } else { "max_tokens" };
         (
             "/v1/chat/completions".to_owned(),
             max_tokens.into_iter().fold(object! {"model": model}, |body, tokens| body.with(bound, tokens)),
@@ -52,6 +49,10 @@ impl ToolLists for Chat {
 
     fn declare(&self, tool: &Tool) -> Json {
         object! {"type": "function", "function": tool.definition("parameters")}.into()
+    }
+
+    fn as_strict(&self, entry: &Json) -> Json {
+        entry.open().with("function", entry.open().open("function").with("strict", true)).into()
     }
 }
 
@@ -91,12 +92,10 @@ impl Requests for Chat {
             let mut items = patch.items.unwrap_or_else(|| request.view.items.clone());
             if let Some(text) = patch.system {
                 // Some chat templates refuse a second system message.
-                match items.first().map(Json::open).filter(is_system) {
-                    Some(first) => {
-                        items[0] =
-                            first.clone().with("content", extend_content(first.get("content"), "text", &text)).into()
-                    }
-                    None => items.insert(0, object! {"role": "system", "content": text}.into()),
+                if items.first().is_some_and(|first| is_system(&first.open())) {
+                    extend_system(&mut items, 0, "text", &text);
+                } else {
+                    items.insert(0, object! {"role": "system", "content": text}.into());
                 }
             }
             body.set("messages", items);

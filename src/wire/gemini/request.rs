@@ -43,6 +43,10 @@ impl Api for Gemini {
             || uri.path().contains("/v1beta")
     }
 
+    fn disputed_version(&self) -> Option<&'static str> {
+        Some("v1beta")
+    }
+
     fn blank(&self, model: &str, max_tokens: Option<u64>) -> (String, Object) {
         let bounded = |body: Object, tokens| body.with("generationConfig", object! {"maxOutputTokens": tokens});
         (
@@ -82,6 +86,11 @@ impl ToolLists for Gemini {
         tool.definition("parametersJsonSchema").into()
     }
 
+    /// The format has no such thing.
+    fn as_strict(&self, entry: &Json) -> Json {
+        entry.clone()
+    }
+
     fn tool_list(&self, entries: Vec<Json>) -> Json {
         [object! {"functionDeclarations": entries}].into()
     }
@@ -103,6 +112,8 @@ impl Requests for Gemini {
         let calling =
             either(&either(&body, ["toolConfig", "tool_config"]), ["functionCallingConfig", "function_calling_config"]);
         let generation = either(&body, ["generationConfig", "generation_config"]);
+        let is_answered = messages.last().is_some_and(|last| last.role == Role::Assistant);
+        let only_reviews = is_answered && self.endpoint(uri.path()) == Some(Endpoint::CountTokens);
         let obstacle = if body.has(spelling(&body, ["cachedContent", "cached_content"])) {
             Some(Obstacle::HandsOff(Untrimmed::CachedContent))
         } else if generation
@@ -115,7 +126,7 @@ impl Requests for Gemini {
         {
             Some(Obstacle::NoRetry(Untrimmed::PartialArguments))
         } else {
-            messages.last().filter(|last| last.role == Role::Assistant).map(|_| Obstacle::NoRetry(Untrimmed::Prefill))
+            (is_answered && !only_reviews).then_some(Obstacle::NoRetry(Untrimmed::Prefill))
         };
         let sse = uri
             .query()
@@ -141,6 +152,7 @@ impl Requests for Gemini {
             items,
             messages,
             obstacle,
+            only_reviews,
             ..View::default()
         })
     }
@@ -160,5 +172,9 @@ impl Requests for Gemini {
         }
         let wrapper = spelling(&request.body, WRAPPER);
         if request.body.has(wrapper) { request.body.clone().with(wrapper, body) } else { body }.into()
+    }
+
+    fn may_need_alternation(&self, _: &str) -> bool {
+        false
     }
 }

@@ -19,7 +19,7 @@ impl Answers for Responses {
         body.is("status", "incomplete")
     }
 
-    fn echoes(&self) -> bool {
+    fn echoes(&self, _: &Request) -> bool {
         true
     }
 
@@ -85,7 +85,10 @@ pub(super) fn echo(mut response: Object, request: &Object) -> Object {
             response.set(key, request.get(key).unwrap_or(&absent));
         }
     }
-    response
+    match request.get("tool_choice") {
+        Some(choice) if choice.is_object() && response.has("tool_choice") => response.with("tool_choice", choice),
+        _ => response,
+    }
 }
 
 pub(super) fn ended(mut response: Object, ending: &Ending) -> Object {

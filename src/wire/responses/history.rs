@@ -5,6 +5,7 @@ use super::item::{self, ADDITIONAL_TOOLS};
 use crate::conversation::{Image, Message};
 use crate::json::{Json, Object, object};
 use crate::wire::format::History;
+use crate::wire::openai::{joined_content, joined_messages};
 use crate::wire::{Block, Reply, Request};
 
 impl History for Responses {
@@ -15,6 +16,15 @@ impl History for Responses {
     fn new_call(&self, id: &str, name: &str, arguments: &Json) -> Block {
         let call = object! {"type": "function_call", "id": format!("fc_{id}"), "call_id": format!("call_{id}")};
         item::block(call.with("name", name).with("arguments", arguments.as_str()).with("status", "completed"))
+    }
+
+    fn joined(&self, first: &Json, second: &Json) -> Option<Json> {
+        let (first, second) = (first.open(), second.open());
+        if first.is("type", "function_call_output") {
+            let output = joined_content(first.get("output"), second.get("content"), "input_text");
+            return Some(first.with("output", output).into());
+        }
+        first.is("role", "user").then(|| joined_messages(first, &second, "input_text"))
     }
 
     fn said(&self, request: &Request, blocks: &[Block]) -> Vec<Json> {

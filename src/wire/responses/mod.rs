@@ -3,6 +3,7 @@
 mod answer;
 mod decode;
 mod encode;
+mod forced;
 mod history;
 mod item;
 mod request;

@@ -2,9 +2,9 @@
 
 use http::{StatusCode, Uri};
 
-use super::Responses;
 use super::history::stores;
 use super::item::ADDITIONAL_TOOLS;
+use super::{Responses, forced};
 use crate::catalog::Tool;
 use crate::conversation::{Message, Role};
 use crate::json::{Json, Object, object};
@@ -12,7 +12,7 @@ use crate::schema::unreachable_definitions;
 use crate::untrimmed::Untrimmed;
 use crate::wire::format::{Api, History, Requests, ToolLists};
 use crate::wire::model::{is_gemini, version};
-use crate::wire::openai::{self, extend_content, is_system, read_tool_choice};
+use crate::wire::openai::{self, extend_content, extend_system, is_system, read_tool_choice};
 use crate::wire::{Endpoint, Framing, Obstacle, Patch, Request, Shape, Vendor, View};
 
 impl Api for Responses {
@@ -27,6 +27,9 @@ impl Api for Responses {
     fn endpoint(&self, path: &str) -> Option<Endpoint> {
         if path.ends_with("/responses/input_tokens") {
             return Some(Endpoint::CountTokens);
+        }
+        if path.ends_with("/responses/compact") {
+            return Some(Endpoint::Compact);
         }
         path.ends_with("/responses").then_some(Endpoint::Generate)
     }
@@ -64,12 +67,16 @@ impl ToolLists for Responses {
     }
 
     fn loads_natively(&self, model: &str) -> Option<bool> {
-        Some(version(model, "gpt").is_some_and(|version| version >= (5, 4) && version.0 < 20))
+        Some(is_gpt_since(model, (5, 4)))
+    }
+
+    fn takes_a_tool_twice(&self, model: &str) -> bool {
+        is_gpt_since(model, (5, 6))
     }
 }
 
 impl Requests for Responses {
-    fn read(&self, body: &Object, _: &Uri) -> Option<View> {
+    fn read(&self, body: &Object, uri: &Uri) -> Option<View> {
         let items = match body.get("input") {
             Some(text) if text.is_string() => vec![object! {"role": "user", "content": text}.into()],
             Some(list) if !list.is_array() => return None,
@@ -103,6 +110,12 @@ impl Requests for Responses {
             framing: (body.flag("stream") == Some(true)).then_some(Framing::Sse),
             system: body.text("instructions"),
             template: body.get("prompt").cloned(),
+            only_reviews: match self.endpoint(uri.path().trim_end_matches('/')) {
+                Some(Endpoint::Compact) => true,
+                Some(Endpoint::CountTokens) => messages.last().is_some_and(|last| last.role == Role::Assistant),
+                Some(Endpoint::Generate) | None => false,
+            },
+            stores_answer: true,
             tool_lists,
             items,
             messages,
@@ -136,22 +149,36 @@ impl Requests for Responses {
             let leading = items.iter().map(Json::open).take_while(is_system).position(|item| item.has("content"));
             match leading.filter(|_| in_input) {
                 Some(at) => {
-                    let first = items[at].open();
-                    items[at] =
-                        first.clone().with("content", extend_content(first.get("content"), "input_text", &text)).into();
+                    extend_system(&mut items, at, "input_text", &text);
                     edited = true;
                 }
                 None => body.set("instructions", extend_content(body.get("instructions"), "input_text", &text)),
             }
         }
         if edited {
+            if !self.takes_a_tool_twice(&request.view.model) {
+                forced::drop_declared(&body, &mut items);
+            }
             body.set("input", items);
+        }
+        if !patch.aliases.is_empty() {
+            forced::choose_aliases(&mut body, &request.toolset, &patch.aliases);
         }
         if let Some(id) = patch.previous {
             body.set("previous_response_id", id);
         }
         body.into()
     }
+
+    /// From GPT-6.2 on, `instructions` follow the input.
+    fn caches_system(&self, model: &str) -> bool {
+        !is_gpt_since(model, (6, 2))
+    }
+}
+
+/// `gpt-35-turbo` and `gpt-oss-120b` are no later versions.
+fn is_gpt_since(model: &str, since: (u32, u32)) -> bool {
+    version(model, "gpt").is_some_and(|version| version >= since && version.0 < 20)
 }
 
 fn added_tools(item: &Json) -> Option<Json> {

@@ -141,6 +141,11 @@ impl Toolset {
         self.render_all(&Declaration { rounds: &rounds, ..Declaration::default() }, Keep::Nothing).concat()
     }
 
+    /// The entry of a tool whose format has no wrapper, under another name.
+    pub(super) fn renamed(&self, tool: usize, name: &str) -> Json {
+        self.entries[tool].lean.open().with("name", name).into()
+    }
+
     fn render_all(&self, declaration: &Declaration, keep: Keep) -> Vec<Vec<Json>> {
         let places = declaration.order.map(Listing::places);
         self.lists.iter().map(|slots| self.render(slots, declaration, places.as_ref(), keep)).collect()
