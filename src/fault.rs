@@ -59,7 +59,7 @@ pub(crate) enum Fault {
 
 impl Fault {
     pub fn unenforceable(reason: Untrimmed) -> Self {
-        Self::Unenforceable(reason.to_string())
+        Self::Unenforceable(format!("{reason}: {}", reason.advice()))
     }
 
     pub fn party(&self) -> Party {

@@ -9,8 +9,7 @@ use clap::Args;
 use super::runtime::block_on;
 use super::terminal;
 use crate::catalog::Catalog;
-use crate::config::count;
-use crate::cost::{PriceRule, Prices};
+use crate::config::{PriceArgs, count};
 use crate::error::ErrorKind;
 use crate::json::Object;
 use crate::registry::Registry;
@@ -41,16 +40,15 @@ pub(super) struct Audit {
     /// Pick at most this many tools
     #[arg(long, value_name = "N", value_parser = count, default_value_t = Limits::default().max_tools)]
     max_tools: usize,
-    /// A model's prices, by which `auto` decides whether trimming pays; may be repeated
-    #[arg(long, value_name = "RULE", value_delimiter = ';')]
-    price: Vec<PriceRule>,
+    #[command(flatten)]
+    prices: PriceArgs,
 }
 
 impl Audit {
     pub fn run(self) -> Result<()> {
         let limits = Limits { max_tools: self.max_tools, ..Limits::default() };
         let routing = RoutingSettings { pins: self.pin.clone(), limits, ..RoutingSettings::default() };
-        let settings = Settings { prices: Prices::new(self.price.clone()), ..routing.into() };
+        let settings = Settings { prices: self.prices.load()?, ..routing.into() };
         let audit = block_on(async {
             let audit = crate::report::Audit::new(&self.subject().await?, settings).await;
             audit.with_context(|| self.file.display().to_string())

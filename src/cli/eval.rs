@@ -10,8 +10,7 @@ use serde::Serialize;
 
 use super::runtime::block_on;
 use super::terminal;
-use crate::config::{PolicyArgs, RouterArgs};
-use crate::cost::{PriceRule, Prices};
+use crate::config::{PolicyArgs, PriceArgs, RouterArgs};
 use crate::eval::{self, Evaluation, Live, Route, Suite};
 use crate::provider::Provider;
 use crate::turn::Settings;
@@ -56,9 +55,8 @@ pub(super) struct Eval {
     /// The model whose prices the bill uses, and that --live calls [default for the bill: gpt-5.6]
     #[arg(long, value_name = "NAME")]
     llm: Option<String>,
-    /// A model's prices, such as "my-model* read=0.1 write=1.25"; may be repeated
-    #[arg(long, value_name = "RULE", value_delimiter = ';')]
-    price: Vec<PriceRule>,
+    #[command(flatten)]
+    prices: PriceArgs,
     #[command(flatten)]
     live: LiveArgs,
     #[command(flatten)]
@@ -120,7 +118,7 @@ impl Eval {
     fn settings(&self) -> Result<Settings> {
         let registry = block_on(async { Ok(self.router.load_registry().await?) })?;
         let settings = self.policy.in_settings(self.router.settings(registry)?);
-        Ok(Settings { prices: Prices::new(self.price.clone()), ..settings })
+        Ok(Settings { prices: self.prices.load()?, ..settings })
     }
 
     fn print(&self, report: &(impl Display + Serialize)) -> Result<()> {

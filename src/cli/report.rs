@@ -10,8 +10,7 @@ use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp};
 
 use super::terminal;
-use crate::config::{StateArgs, usage_folder};
-use crate::cost::{PriceRule, Prices};
+use crate::config::{PriceArgs, StateArgs, usage_folder};
 use crate::usage::Log;
 
 /// Sum up the usage log: what was saved, lost and missed
@@ -33,9 +32,8 @@ pub(super) struct Report {
     /// Only requests since then: 12h, 7d, 2026-03-01, or a time in UTC
     #[arg(long, value_name = "WHEN", value_parser = since)]
     since: Option<Timestamp>,
-    /// A model's prices; with input=, the price of a million tokens, savings are also given in money
-    #[arg(long, value_name = "RULE", value_delimiter = ';')]
-    price: Vec<PriceRule>,
+    #[command(flatten)]
+    prices: PriceArgs,
     #[arg(long, hide = true)]
     usage_log: Option<PathBuf>,
     #[command(flatten)]
@@ -65,7 +63,7 @@ impl Report {
             "{} holds no record of a usage log of this toolsieve's",
             path.display()
         );
-        let report = crate::report::Report::new(&log, Prices::new(self.price));
+        let report = crate::report::Report::new(&log, self.prices.load()?);
         let text = match (self.json, self.html) {
             (true, _) => serde_json::to_string_pretty(&report)?,
             (_, true) => report.html()?,

@@ -51,7 +51,7 @@ impl Run {
         let Self { command, mut gateway } = self;
         let variables = Variables::take_upstreams(&mut gateway)?;
         gateway.limits.drain_timeout = gateway.limits.drain_timeout.min(DRAIN);
-        let mut savings = Savings::new(gateway.prices());
+        let mut savings = Savings::new(gateway.prices()?);
         // A run just before this one has left its tools in the provider's cache.
         let since = Timestamp::now() - CACHE_LIFETIME;
         let earlier = gateway.observe.usage_folder(&gateway.state).and_then(|log| Log::read_since(&log, since).ok());
@@ -61,7 +61,7 @@ impl Run {
         let shared = Arc::clone(&savings);
         let observer = Arc::new(move |record| shared.lock().unwrap_or_else(PoisonError::into_inner).add(&record));
         block_on(async {
-            let built = gateway.builder().await?.observer(observer).build().await?;
+            let built = gateway.builder().await?.mending_versions().observer(observer).build().await?;
             let server = Server::bind(gateway.listen, built).await?;
             let mut child = match child::spawn(&command, variables.pointing_to(server.address())) {
                 Ok(child) => child,

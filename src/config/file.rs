@@ -59,7 +59,7 @@ pub(super) fn read(path: &Path, settings: &[Arg]) -> Result<Values> {
 /// A relative path in the file starts from the file's folder.
 fn is_path(flag: &str, word: &str) -> bool {
     match flag {
-        "registry" => true,
+        "registry" | "price-file" => true,
         "state" => !word.contains("://"),
         "usage-log" => !is_off(Path::new(word)),
         // A name on fastembed's list has a slash too.

@@ -4,6 +4,7 @@ mod file;
 mod messages;
 mod observe;
 mod policy;
+mod prices;
 mod router;
 mod serve;
 mod state;
@@ -19,6 +20,7 @@ pub(crate) use messages::did_you_mean;
 use messages::{PREFIX, complaint};
 pub(crate) use observe::{LogFormat, ObserveArgs, usage_folder};
 pub(crate) use policy::PolicyArgs;
+pub(crate) use prices::PriceArgs;
 pub(crate) use router::RouterArgs;
 pub(crate) use serve::ServeArgs;
 pub(crate) use state::StateArgs;
@@ -34,18 +36,18 @@ const OTHER_VARIABLES: [&str; 4] = ["TOOLSIEVE_CACHE", "TOOLSIEVE_CONFIG", "TOOL
 const PORTS: [&str; 2] = ["listen", "metrics-listen"];
 
 /// Flags of these groups are settings in every command that has them.
-const SHARED_GROUPS: [&str; 3] = ["PolicyArgs", "RouterArgs", "StateArgs"];
+const SHARED_GROUPS: [&str; 4] = ["PolicyArgs", "PriceArgs", "RouterArgs", "StateArgs"];
 
 /// The other settings that a command reads. A flag that is not listed is the command's own, even where `serve`
 /// has one of the same name: `eval --learn` is not the gateway's `learn`.
 fn settings_of(command: &str) -> &'static [&'static str] {
     match command {
-        "audit" => &["pin", "max-tools", "price"],
+        "audit" => &["pin", "max-tools"],
         "chat" => &["upstream", "text-tools"],
         "check" => &["registry"],
-        "eval" => &["upstream", "price"],
+        "eval" => &["upstream"],
         "pull" => &["model", "runtime"],
-        "report" => &["usage-log", "price"],
+        "report" => &["usage-log"],
         _ => &[],
     }
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 use clap::Args;
 use http::HeaderName;
 
-use super::{ObserveArgs, PolicyArgs, RouterArgs, StateArgs, values};
-use crate::cost::{PriceRule, Prices};
+use super::{ObserveArgs, PolicyArgs, PriceArgs, RouterArgs, StateArgs, values};
+use crate::cost::Prices;
 use crate::error::Result;
 use crate::gateway::{Gateway, GatewayBuilder, LateTools, Mode, Vendor};
 use crate::upstream::Base;
@@ -70,9 +70,8 @@ struct ConversationArgs {
     /// For models without tool calling: put schemas into the prompt, and read calls from the text
     #[arg(long)]
     text_tools: bool,
-    /// A model's prices, such as "my-model* read=0.1 write=1.25"; may be repeated
-    #[arg(long, value_name = "RULE", value_delimiter = ';')]
-    price: Vec<PriceRule>,
+    #[command(flatten)]
+    prices: PriceArgs,
     /// Report the input of hidden calls in `usage` too
     #[arg(long)]
     billed_usage: bool,
@@ -123,8 +122,8 @@ pub(crate) struct LimitArgs {
 }
 
 impl ServeArgs {
-    pub fn prices(&self) -> Prices {
-        Prices::new(self.conversations.price.clone())
+    pub fn prices(&self) -> Result<Prices> {
+        self.conversations.prices.load()
     }
 
     /// The gateway that these settings describe. Reads the registry, and asks its servers for their tools.
@@ -157,8 +156,8 @@ impl ServeArgs {
 
 impl ConversationArgs {
     fn apply(&self, builder: GatewayBuilder) -> GatewayBuilder {
-        let builder = self.price.iter().fold(builder, |builder, rule| builder.price(rule.text()));
-        builder
+        self.prices
+            .apply(builder)
             .embed_wait(self.embed_wait)
             .late_tools(self.late_tools)
             .use_tool(!self.no_use_tool)

@@ -4,7 +4,7 @@
 //! by every conversation, with the system prompt behind it; one that is the same for all is written once.
 
 use super::outlook::USUAL_REROUTES;
-use super::prices::Price;
+use super::price::Price;
 
 /// A typical request: the tokens that it adds and writes, and the tools that it needs beyond the first picks.
 const GROWTH: f64 = 100.0;

@@ -1,139 +1,37 @@
-//! What tokens cost, as multiples of an uncached input token.
+//! Every model's prices.
 
-use std::str::FromStr;
-use std::time::Duration;
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
 
-use globset::{GlobBuilder, GlobMatcher};
-
-use crate::error::{Error, ErrorKind};
+use super::price::Price;
+use super::price_file;
+use super::price_rule::PriceRule;
+use crate::error::Result;
+#[cfg(feature = "cli")]
 use crate::wire::Usage;
 
-/// The first that matches a model counts. These follow the providers' price lists of December 2026.
-const DEFAULTS: [&str; 9] = [
-    "*claude*fable* read=0.025 write=1.25",
-    "*claude*-5[-.]5* read=0.05 write=1.25",
-    "*claude* read=0.1 write=1.25",
-    "*gpt-{5.6,5.7,5.8,5.9,6,7}* read=0.1 write=1.25 lifetime=1800",
-    "*gpt-5* read=0.1",
-    "*gpt-4.1* read=0.25",
-    // Gemini's implicit cache promises no hit.
-    "*gemini-2* read=0.1 minimum=2048 hits=0.5",
-    "*gemini* read=0.1 minimum=4096 hits=0.5",
-    "*deepseek* read=0.1 minimum=64 lifetime=3600",
-];
+static BUILT_IN: LazyLock<Arc<[PriceRule]>> = LazyLock::new(|| price_file::built_in().into());
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) struct Price {
-    pub read: f64,
-    pub write: f64,
-    pub output: f64,
-    /// A shorter prompt is not cached.
-    pub minimum: u64,
-    pub lifetime: Duration,
-    /// The share of the hits that are due which a plan may count on.
-    pub hits: f64,
-    /// Of a million uncached input tokens, in the user's currency, where the user gives it.
-    pub input: Option<f64>,
-}
-
-impl Default for Price {
-    fn default() -> Self {
-        let lifetime = Duration::from_secs(300);
-        Self { read: 0.5, write: 1.0, output: 5.0, minimum: 1024, lifetime, hits: 1.0, input: None }
-    }
-}
-
-impl Price {
-    pub fn without_cache(self) -> Self {
-        Self { read: 1.0, write: 1.0, ..self }
-    }
-
-    /// With the price of a read raised by the hits that will not come.
-    pub fn expected(self) -> Self {
-        Self { read: self.hits * self.read + (1.0 - self.hits) * self.write, hits: 1.0, ..self }
-    }
-
-    /// What one call cost, in uncached input tokens.
-    pub fn of(&self, usage: &Usage) -> f64 {
-        let cached = usage.cached.unwrap_or(0);
-        let plain = usage.input.saturating_sub(cached).saturating_sub(usage.written);
-        plain as f64 + self.read * cached as f64 + self.write * usage.written as f64 + self.output * usage.output as f64
-    }
-}
-
-/// `GLOB key=value…`. What it leaves out stays as it is by default.
+/// A file's rules, and the user's over them. Of each, the first that is for a model counts.
 #[derive(Debug, Clone)]
-pub(crate) struct PriceRule {
-    text: String,
-    models: GlobMatcher,
-    values: Vec<(String, f64)>,
-}
-
-impl FromStr for PriceRule {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        const KEYS: [&str; 7] = ["read", "write", "output", "minimum", "lifetime", "hits", "input"];
-        let invalid = |cause: String| {
-            Error::new(ErrorKind::Setting, format!("{cause}; a price looks like `my-model* read=0.1 write=1.25`"))
-        };
-        let mut words = text.split_whitespace();
-        let pattern =
-            words.next().filter(|word| !word.contains('=')).ok_or_else(|| invalid("no model is named".to_owned()))?;
-        let models = GlobBuilder::new(pattern)
-            .case_insensitive(true)
-            .build()
-            .map_err(|error| invalid(error.to_string()))?
-            .compile_matcher();
-        let pair = |word: &str| {
-            let (key, value) = word.split_once('=').unwrap_or((word, ""));
-            let key = KEYS.into_iter().find(|known| known.eq_ignore_ascii_case(key));
-            let key = key.ok_or_else(|| invalid(format!("`{word}` sets none of {}", KEYS.join(", "))))?;
-            let value = value.parse::<f64>().ok().filter(|value| (0.0..1e9).contains(value));
-            Ok((key.to_owned(), value.ok_or_else(|| invalid(format!("`{word}` needs a number, 0 or more")))?))
-        };
-        Ok(Self { text: text.to_owned(), models, values: words.map(pair).collect::<Result<_, Error>>()? })
-    }
-}
-
-impl PriceRule {
-    pub fn text(&self) -> &str {
-        &self.text
-    }
-
-    fn apply(&self, mut price: Price) -> Price {
-        for (key, value) in &self.values {
-            match key.as_str() {
-                "read" => price.read = *value,
-                "write" => price.write = *value,
-                "output" => price.output = *value,
-                "minimum" => price.minimum = *value as u64,
-                "lifetime" => price.lifetime = Duration::from_secs_f64(*value),
-                "hits" => price.hits = value.min(1.0),
-                _ => price.input = Some(*value),
-            }
-        }
-        price
-    }
-}
-
-#[derive(Debug, Clone)]
-pub(crate) struct Prices([Vec<PriceRule>; 2]);
+pub(crate) struct Prices([Arc<[PriceRule]>; 2]);
 
 impl Prices {
-    pub fn new(rules: Vec<PriceRule>) -> Self {
-        Self([DEFAULTS.iter().filter_map(|rule| rule.parse().ok()).collect(), rules])
+    /// `file` replaces the built-in one.
+    pub fn new(file: Option<&Path>, rules: Vec<PriceRule>) -> Result<Self> {
+        let listed = file.map(price_file::read).transpose()?.map_or_else(|| Arc::clone(&BUILT_IN), Arc::from);
+        Ok(Self([listed, rules.into()]))
     }
 
     pub fn of(&self, model: &str) -> Price {
-        let matching = self.0.iter().filter_map(|rules| rules.iter().find(|rule| rule.models.is_match(model)));
+        let matching = self.0.iter().filter_map(|rules| rules.iter().find(|rule| rule.is_for(model)));
         matching.fold(Price::default(), |price, rule| rule.apply(price))
     }
 
     /// Whether any rule is for `model`.
     #[cfg(feature = "cli")]
     pub fn knows(&self, model: &str) -> bool {
-        self.0.iter().flatten().any(|rule| rule.models.is_match(model))
+        self.0.iter().any(|rules| rules.iter().any(|rule| rule.is_for(model)))
     }
 
     /// What a call to another `model` cost, in uncached input tokens at the price `main`. The two models'
@@ -147,6 +45,80 @@ impl Prices {
 
 impl Default for Prices {
     fn default() -> Self {
-        Self::new(Vec::new())
+        Self([Arc::clone(&BUILT_IN), Arc::default()])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_model_gets_its_own_figures_and_a_newer_one_its_familys_latest() {
+        let table = [
+            ("claude-3-5-haiku-20241022", 0.1, 2048),
+            ("claude-haiku-4-5-20251001", 0.1, 4096),
+            ("claude-haiku-5-5", 0.1, 512),
+            ("claude-opus-4-20250514", 0.1, 1024),
+            ("us.anthropic.claude-opus-4-6-v1:0", 0.1, 4096),
+            ("anthropic/claude-opus-4.7", 0.1, 2048),
+            ("claude-opus-5-5", 0.05, 512),
+            ("Claude-Opus-7", 0.05, 512),
+            ("claude-fable-5", 0.1, 512),
+            ("claude-mythos-5-2", 0.025, 512),
+            ("claude-ballad-6", 0.1, 512),
+            ("gpt-4o-mini", 0.5, 1024),
+            ("gpt-oss-120b", 0.5, 1024),
+            ("gpt-5.10", 0.1, 1024),
+            ("gpt-6.1-sol", 0.05, 1024),
+            ("gpt-9", 0.05, 1024),
+            ("o3-2025-04-16", 0.25, 1024),
+            ("o3-mini", 0.5, 1024),
+            ("gemini-2.5-flash", 0.1, 2048),
+            ("gemini-flash-latest", 0.05, 4096),
+            ("deepseek-v4-pro", 0.033, 64),
+            ("deepseek-v5", 0.02, 64),
+            ("my-model", 0.5, 1024),
+        ];
+        for (model, read, minimum) in table {
+            let price = Prices::default().of(model);
+            assert_eq!((price.read, price.minimum), (read, minimum), "{model}");
+        }
+    }
+
+    fn from_file(bytes: &[u8], rules: &[&str]) -> Result<Prices> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, bytes).unwrap();
+        Prices::new(Some(file.path()), rules.iter().map(|rule| rule.parse().unwrap()).collect())
+    }
+
+    #[test]
+    fn a_file_replaces_the_built_in_one_however_it_was_saved_and_flags_outrank_it() {
+        let plain = "version = 1\nprices = [\n  \"mine-* since=2 read=0.2 write=2\",\n]\n";
+        for text in [plain.to_owned(), format!("\u{feff}{}", plain.replace('\n', "\r\n")), plain.to_uppercase()] {
+            let prices = from_file(text.as_bytes(), &["mine-3 write=3"]).unwrap();
+            let figures = ["mine-1", "mine-2", "mine-3", "claude-opus-5-5"].map(|model| prices.of(model));
+            assert_eq!(
+                figures.map(|price| (price.read, price.write)),
+                [(0.5, 1.0), (0.2, 2.0), (0.2, 3.0), (0.5, 1.0)]
+            );
+        }
+    }
+
+    #[test]
+    fn a_mistake_in_a_file_is_named_with_its_line() {
+        let table = [
+            ("prices = [\n\"a read=1\",\n\"b raed=1\"]", "line 3: `raed=1` sets none of"),
+            ("prices = [\"a read=0,1\"]", "line 1: `read=0,1` needs a number"),
+            ("prices = [\"a since=2026\"]", "line 1: `2026` is no version"),
+            ("prices = []\nversion = 2", "line 2: this toolsieve reads version 1"),
+            ("\nprice = []", "line 2: `price` is none of"),
+            ("\nprices = 3", "line 2: expected `prices = ["),
+            ("", "line 1: expected `prices = ["),
+        ];
+        for (text, complaint) in table {
+            let message = from_file(text.as_bytes(), &[]).unwrap_err().to_string();
+            assert!(message.contains(complaint), "{message}");
+        }
     }
 }

@@ -3,7 +3,7 @@
 
 use super::opening::OUTPUT;
 use super::outlook::{Forecast, USUAL_REROUTES};
-use super::prices::Price;
+use super::price::Price;
 
 /// How far a tenant's own rate of reroutes may move the chances, which were fitted at the usual one.
 const CORRECTION: (f64, f64) = (0.25, 2.0);

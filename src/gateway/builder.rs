@@ -29,6 +29,7 @@ use crate::wire::Vendor;
 pub struct GatewayBuilder {
     upstreams: Vec<(Option<Vendor>, String)>,
     prices: Vec<String>,
+    price_file: Option<PathBuf>,
     registry: Option<Registry>,
     router: RouterOptions,
     settings: Settings,
@@ -58,7 +59,7 @@ impl GatewayBuilder {
     /// # Errors
     /// If there is no upstream, a setting is invalid, or the model cannot be loaded.
     pub async fn build(self) -> Result<Gateway> {
-        let Self { upstreams, prices, registry, mut router, mut settings, mut front, outlets } = self;
+        let Self { upstreams, prices, price_file, registry, mut router, mut settings, mut front, outlets } = self;
         if upstreams.is_empty() {
             let advice = "--upstream is required, such as `--upstream https://api.openai.com`";
             return Err(Error::new(ErrorKind::Setting, advice));
@@ -73,7 +74,8 @@ impl GatewayBuilder {
         if settings.keep_alive.is_zero() {
             return Err(Error::new(ErrorKind::Setting, "--keep-alive must be more than 0 seconds"));
         }
-        settings.prices = Prices::new(prices.iter().map(|rule| rule.parse()).collect::<Result<_>>()?);
+        settings.prices =
+            Prices::new(price_file.as_deref(), prices.iter().map(|rule| rule.parse()).collect::<Result<_>>()?)?;
         if let Some(registry) = registry {
             router.registry = Some(Arc::new(registry.with_servers_listed().await?));
         }
@@ -231,6 +233,12 @@ impl GatewayBuilder {
         self
     }
 
+    /// A file of prices, in place of the built-in one.
+    pub fn price_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.price_file = Some(path.into());
+        self
+    }
+
     /// Reports the input of hidden calls in `usage` too.
     pub fn billed_usage(mut self, billed: bool) -> Self {
         self.settings.billed_usage = billed;
@@ -366,6 +374,13 @@ impl GatewayBuilder {
     /// All the router's settings at once, as the commands share them.
     pub(crate) fn router(self, router: RouterOptions) -> Self {
         Self { router, ..self }
+    }
+
+    /// For clients whose base URLs were set for them, and which differ on whether those end in a version.
+    #[cfg(feature = "cli")]
+    pub(crate) fn mending_versions(mut self) -> Self {
+        self.front.mends_versions = true;
+        self
     }
 
     /// Gives each request's record to `observer` too.

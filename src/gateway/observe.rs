@@ -1,6 +1,7 @@
 //! Where each request's record goes: the log's line, the usage log and the metrics.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::sync::watch;
@@ -10,6 +11,7 @@ use super::settings::Outlets;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::Store;
 use crate::turn::Observer;
+use crate::untrimmed::Untrimmed;
 use crate::usage::{Record, Writer};
 
 /// How long a gateway that stops waits for the last records, and then for the disk.
@@ -37,9 +39,10 @@ impl Watch {
         };
         let (reporters, reporter) = watch::channel(());
         let watch = Self { writer: writer.clone(), metrics: metrics.clone(), reporters };
+        let explained = Mutex::new(BTreeSet::new());
         let observer = move |record: Record| {
             let _alive = &reporter;
-            log(&record);
+            log(&record, |reason| explained.lock().is_ok_and(|mut explained| explained.insert(reason)));
             if let Some(metrics) = &metrics {
                 metrics.count(&record);
             }
@@ -70,7 +73,8 @@ impl Watch {
     }
 }
 
-fn log(record: &Record) {
+/// `is_news` says of a reason whether this is the first request that has it.
+fn log(record: &Record, is_news: impl Fn(Untrimmed) -> bool) {
     // The tools of a request that passes untouched may not have been counted.
     let (billed, counted) = (record.billed(), |figure: usize| (record.tools.before > 0).then_some(figure));
     tracing::info!(
@@ -89,6 +93,7 @@ fn log(record: &Record) {
         billed_output = billed.output,
         ms = record.milliseconds,
         reason = record.reason.map(|reason| reason.to_string()),
+        advice = record.reason.filter(|reason| is_news(*reason)).map(Untrimmed::advice),
         fallback = record.fallback.map(|fallback| fallback.to_string()),
         error = record.error,
         "request"

@@ -153,12 +153,15 @@ impl Shared {
     /// Leaves in `unread` the body that it has not read.
     async fn dispatch(
         &self,
-        head: Parts,
+        mut head: Parts,
         unread: &mut Option<RequestBody>,
         format: &'static dyn Format,
         id: &str,
     ) -> Result<(Outbound, OwnedSemaphorePermit), Fault> {
         let base = admit(&self.front, &head, format.vendor())?;
+        if self.front.mends_versions {
+            head.uri = base.with_one_version(&head.uri, format.disputed_version()).unwrap_or(head.uri);
+        }
         let slot = Arc::clone(&self.slots).try_acquire_owned().map_err(|_| Fault::TooManyRequests)?;
         let endpoint = wire::detect(head.uri.path()).filter(|_| head.method == Method::POST);
         let (Some((_, endpoint)), Some(body)) = (endpoint, unread.as_mut()) else {

@@ -14,6 +14,8 @@ pub(super) struct Front {
     pub upstream: Option<Base>,
     pub vendor_upstreams: BTreeMap<Vendor, Base>,
     pub client_key: Option<String>,
+    /// The clients did not choose their base URLs, so a path may have its version twice or not at all.
+    pub mends_versions: bool,
     pub max_requests: usize,
     pub max_in_flight: usize,
     pub header_timeout: Duration,
@@ -27,6 +29,7 @@ impl Default for Front {
             upstream: None,
             vendor_upstreams: BTreeMap::new(),
             client_key: None,
+            mends_versions: false,
             max_requests: 4096,
             max_in_flight: 1 << 30,
             header_timeout: Duration::from_secs(120),

@@ -133,7 +133,7 @@ impl Audit {
             let reason = first.reason.unwrap_or(Untrimmed::Unreadable);
             return Err(Error::new(
                 ErrorKind::Tools,
-                format!("the gateway would pass this request untouched: {reason}"),
+                format!("the gateway would pass this request untouched: {reason}: {}", reason.advice()),
             ));
         };
         let (mut items, mut uses) = (Vec::new(), BTreeMap::<_, ToolUse>::new());
@@ -186,7 +186,7 @@ impl Display for Audit {
                 number(*tools),
                 number(*tokens),
                 share(*saved_percent),
-                reason.map(|reason| reason.to_string()).unwrap_or_default(),
+                reason.map(|reason| format!("{reason}: {}", reason.advice())).unwrap_or_default(),
             ]
         };
         let group = |Group { name, tools, tokens }: &Group| {

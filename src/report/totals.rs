@@ -7,6 +7,7 @@ use serde::{Serialize, Serializer};
 use super::bill::{Bill, Biller};
 use super::percent;
 use crate::cost::Prices;
+use crate::untrimmed::Untrimmed;
 use crate::usage::Record;
 
 /// Costs are in uncached input tokens.
@@ -90,11 +91,13 @@ pub(crate) struct Savings {
     /// The requests for a model's answer, priced or not, and those of them that ended in an error.
     pub(super) requests: u64,
     pub(super) failed: u64,
+    /// Those that kept all their tools, by their reason.
+    pub(super) untrimmed: BTreeMap<Untrimmed, u64>,
 }
 
 impl Savings {
     pub fn new(prices: Prices) -> Self {
-        Self { biller: Biller::new(prices), modes: BTreeMap::new(), requests: 0, failed: 0 }
+        Self { biller: Biller::new(prices), modes: BTreeMap::new(), requests: 0, failed: 0, untrimmed: BTreeMap::new() }
     }
 
     /// Takes in what an earlier request left in the provider's cache, and counts nothing of it.
@@ -112,6 +115,9 @@ impl Savings {
         }
         self.requests += 1;
         self.failed += u64::from(!record.succeeded());
+        if let Some(reason) = record.reason.filter(|reason| *reason != Untrimmed::NoTools) {
+            *self.untrimmed.entry(reason).or_default() += 1;
+        }
         let bill = self.biller.bill(record)?;
         self.modes.entry(record.mode.to_string()).or_default().add(record, &bill);
         Some(bill)

@@ -11,6 +11,7 @@ use super::sheet::{Table, amount, count, counted, plain, share};
 use super::summary::Report;
 use super::tools::{Missed, ServerUse, ToolUse};
 use super::totals::{Savings, Totals};
+use crate::untrimmed::Untrimmed;
 
 const TERMINAL_ROWS: usize = 10;
 
@@ -187,14 +188,15 @@ impl Report {
     }
 
     pub(super) fn exceptions(&self) -> [Table; 2] {
+        let advised = |(reason, requests): (&String, &u64)| {
+            [reason.clone(), count(*requests), Untrimmed::named(reason).advice().to_owned()]
+        };
+        let columns = [Code("reason"), Figure("requests"), Text("what to do")];
+        let fallbacks = self.fallbacks.iter().map(|(class, requests)| [class.clone(), count(*requests)]);
         [
-            ("Requests that kept all their tools", "reason", &self.untrimmed),
-            ("Fallback calls", "class", &self.fallbacks),
+            Table::new("Requests that kept all their tools", columns, self.untrimmed.iter().map(advised)),
+            Table::new("Fallback calls", [Code("class"), Figure("requests")], fallbacks),
         ]
-        .map(|(title, kind, counts)| {
-            let rows = counts.iter().map(|(kind, requests)| [kind.clone(), count(*requests)]);
-            Table::new(title, [Code(kind), Figure("requests")], rows)
-        })
     }
 }
 
@@ -222,6 +224,9 @@ impl Display for Savings {
         let failed = if self.failed > 0 { format!(", of which {} failed", count(self.failed)) } else { String::new() };
         writeln!(f, "{}{failed}", counted(self.requests, "request"))?;
         self.modes.iter().try_for_each(|mode| Headline::new(mode).fmt(f))?;
+        for (reason, requests) in &self.untrimmed {
+            writeln!(f, "{} kept all tools ({reason}): {}", counted(*requests, "request"), reason.advice())?;
+        }
         if self.modes.is_empty() {
             return Ok(());
         }

@@ -48,6 +48,23 @@ impl Base {
         url
     }
 
+    /// `uri` with the API's version once, for a client that has taken a base URL with a version for one without, or
+    /// the other way round. `usual` is the version to add, if any is; `None` where `uri` is right.
+    #[cfg(feature = "gateway")]
+    pub fn with_one_version(&self, uri: &Uri, usual: Option<&str>) -> Option<Uri> {
+        let mut segments: Vec<&str> = uri.path().split('/').collect();
+        if let Some(at) = segments.windows(2).position(|pair| pair.iter().all(|segment| is_version(segment))) {
+            segments.remove(at);
+        } else if matches!(segments.get(1), Some(&("messages" | "models"))) && !self.0.path().split('/').any(is_version)
+        {
+            segments.insert(1, usual?);
+        } else {
+            return None;
+        }
+        let query = uri.query().map(|query| format!("?{query}")).unwrap_or_default();
+        (segments.join("/") + &query).parse().ok()
+    }
+
     /// With any credential.
     #[cfg(feature = "cli")]
     pub fn url(&self) -> &str {

@@ -41,7 +41,9 @@ impl Context {
             let latest_step = desk.latest_step.iter().map(|step| Message::new(Role::Tool, step));
             [Message::user(&desk.purpose)].into_iter().chain(latest_step).collect()
         });
-        let price = parts.settings.prices.of(&parts.parsed.wire.view.model).expected();
+        let view = &parts.parsed.wire.view;
+        let price = parts.settings.prices.of(&view.model);
+        let price = if view.caches_for_an_hour { price.for_an_hour() } else { price }.expected();
         Self { mode: effective_mode(&parts), price, desk_messages, parts }
     }
 
