@@ -11,6 +11,7 @@ mod rig;
 mod wire;
 
 mod suites {
+    mod acceptable;
     mod agents;
     mod anthropic;
     mod append_only;
@@ -31,6 +32,7 @@ mod suites {
     mod oddities;
     mod operations;
     mod proxy;
+    mod refusals;
     mod registry;
     mod replicas;
     mod report;
@@ -44,5 +46,6 @@ mod suites {
     mod strangers;
     mod streaming;
     mod strictness;
+    mod threads;
     mod waits;
 }

@@ -1,5 +1,6 @@
 //! The client gets the same answer wherever the network cuts the bytes and the model cuts its text.
 
+mod chunking;
 mod drive;
 
 use serde_json::{Value, json};
@@ -124,6 +125,10 @@ fn every_cut_of_the_text_hides_a_marker_and_nothing_else() {
         ("Wait. NEED_TOOL:get_map, so I can go on.", "Wait. ", Some("get_map")),
         ("NEED_TOOLS are NEEDED. NEED_TOO", "NEED_TOOLS are NEEDED. NEED_TOO", None),
         ("Write NEED_TOOL:x to ask.\nOK", "Write NEED_TOOL:x to ask.\nOK", None),
+        ("It says:\n> NEED_TOOL: get_map\nOK", "It says:\n> NEED_TOOL: get_map\nOK", None),
+        ("\"NEED_TOOL:get_map\" is a marker.", "\"NEED_TOOL:get_map\" is a marker.", None),
+        ("NEED_TOOL:<name> it is.", "NEED_TOOL:<name> it is.", None),
+        ("NEED_TOOL: wrench, size 12\nOK", "NEED_TOOL: wrench, size 12\nOK", None),
         ("```\nNEED_TOOL: int = 1\n```", "```\nNEED_TOOL: int = 1\n```", None),
     ];
     for ((format, framing), (text, shown, wish)) in wires().flat_map(|wire| cases.map(|case| (wire, case))) {
@@ -143,12 +148,12 @@ fn every_cut_of_the_text_hides_a_marker_and_nothing_else() {
 }
 
 #[test]
-fn a_stream_that_stops_before_its_last_events_is_no_answer() {
+fn a_stream_that_stops_inside_an_event_is_no_answer() {
     for (format, framing) in wires() {
         let whole = stream(format, framing, &["One", " two"], None);
         let last_text = memchr::memmem::find(&whole, b" two").unwrap();
         assert!(
-            (0..last_text + 20).all(|at| drive(format, framing, &[&[&whole[..at]]]).is_none()),
+            (last_text - 20..last_text + 6).all(|at| drive(format, framing, &[&[&whole[..at]]]).is_none()),
             "{}",
             format.name()
         );

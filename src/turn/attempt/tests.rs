@@ -10,6 +10,7 @@ use super::ladder::Step::{Deliver, GiveUp, Repair, Reroute};
 use super::ladder::{Ladder, Outcome, Step};
 use super::verdict::{Judge, Matches, Verdict};
 use crate::assembly::{Context, PromptAssembly, Rewrite};
+use crate::conversation::Call;
 use crate::error::Result;
 use crate::json::Json;
 use crate::reroute::sieve_whole;
@@ -57,8 +58,8 @@ impl Rewrite for Forbid {
     }
 }
 
-/// The names of the calls that the client gets when the model makes this one; `None` if it is asked again.
-fn judge(plan: &mut Plan, ladder: &mut Ladder, name: &str, arguments: &Value) -> Option<Vec<String>> {
+/// The calls that the client gets when the model makes this one; `None` if it is asked again.
+fn judge(plan: &mut Plan, ladder: &mut Ladder, name: &str, arguments: &Value) -> Option<Vec<Call>> {
     let format = plan.request().format();
     let blocks = vec![format.new_call("1", name, &Json::parse(arguments.to_string()).unwrap())];
     let findings = Findings::new(plan, blocks.clone(), sieve_whole(format, &blocks, plan), None);
@@ -67,9 +68,7 @@ fn judge(plan: &mut Plan, ladder: &mut Ladder, name: &str, arguments: &Value) ->
     let step = ladder.climb(findings.outcome);
     let judge = Judge { plan, ladder, matches: &matches, busy_agents: &HashSet::new(), missed: &mut Vec::new() };
     match judge.verdict(findings, step) {
-        Verdict::Deliver(delivery) => {
-            Some(delivery.shown.iter().filter_map(Block::call).map(|call| call.name.clone()).collect())
-        }
+        Verdict::Deliver(delivery) => Some(delivery.shown.iter().filter_map(Block::call).cloned().collect()),
         Verdict::AskAgain | Verdict::HandOff(_) => None,
     }
 }
@@ -85,6 +84,12 @@ fn only_a_permitted_tool_reaches_the_client_or_the_model() {
         (DANGEROUS, json!({"id": 1}), None),
         (DANGEROUS, json!({"id": "invalid"}), None),
         ("use_tool", wrapped(DANGEROUS), None),
+        ("List_Invoices", json!({"id": 1}), Some(PICKED)),
+        ("functions.DIM_LIGHTS:0", json!({"id": 1}), Some(OMITTED)),
+        ("Use_Tool<|channel|>commentary", wrapped("Dim_Lights"), Some(OMITTED)),
+        ("Erase_Disk", json!({"id": 1}), None),
+        ("default_api.use_tool", wrapped("ERASE_DISK"), None),
+        ("needTool", json!({"tools": [DANGEROUS]}), None),
         ("need_tool", json!({"tools": [DANGEROUS]}), None),
     ];
     for format in FORMATS {
@@ -93,8 +98,45 @@ fn only_a_permitted_tool_reaches_the_client_or_the_model() {
             case.settings.rewrites.push(Arc::new(Forbid));
             let (mut plan, mut ladder) = (case.plan(), Ladder::default());
             let delivered = (0..4).find_map(|_| judge(&mut plan, &mut ladder, name, arguments)).unwrap();
+            let delivered: Vec<&str> = delivered.iter().map(|call| call.name.as_str()).collect();
             assert_eq!(delivered, expected.as_slice(), "{}: {name} {arguments}", format.name());
             assert!(!plan.body().unwrap().unwrap().as_str().contains("Erases a disk"));
         }
+    }
+}
+
+#[test]
+fn no_argument_is_lost_or_invented_through_use_tool() {
+    let meant = Some(json!({"id": 1}));
+    // `None` where the model has to be asked again.
+    let table = [
+        (json!({"name": OMITTED, "id": 1}), &meant),
+        (json!({"name": OMITTED, "arguments": {}, "id": 1}), &meant),
+        (json!({"name": OMITTED, "arguments": "{\"id\": 1}"}), &meant),
+        (json!({"name": OMITTED, "parameters": {"id": 1}}), &meant),
+        (json!({"name": OMITTED, "arguments": {"arguments": {"id": 1}}}), &meant),
+        (json!({"name": OMITTED, "arguments": {"id": 1}, "id": 2}), &None),
+        (json!({"name": OMITTED, "arguments": {"id": 1}, "gently": true}), &None),
+        (json!({"name": OMITTED, "arguments": "id is 1"}), &None),
+        (json!({"name": OMITTED}), &None),
+    ];
+    for (format, (wrapper, expected)) in FORMATS.iter().flat_map(|format| table.iter().map(move |row| (format, row))) {
+        let mut plan = Case { format: format.name(), ..Case::default() }.plan();
+        let calls = judge(&mut plan, &mut Ladder::default(), "use_tool", wrapper);
+        let arguments = calls.map(|calls| serde_json::from_str::<Value>(&calls[0].arguments).unwrap());
+        assert_eq!(arguments, **expected, "{}: {wrapper}", format.name());
+    }
+}
+
+#[test]
+fn every_wish_is_answered_however_it_is_written() {
+    let wanted: Vec<String> = (40..80).map(|number| format!("gauge_{number}")).collect();
+    let objects: Vec<Value> = wanted.iter().map(|name| json!({"name": name})).collect();
+    let lists = [json!({"tools": wanted}), json!({"tools": json!(wanted).to_string()}), json!({"names": objects})];
+    for (format, arguments) in FORMATS.iter().flat_map(|format| lists.iter().map(move |list| (format, list))) {
+        let mut plan = Case { format: format.name(), ..Case::default() }.plan();
+        assert_eq!(judge(&mut plan, &mut Ladder::default(), "need_tool", arguments), None);
+        let is_shown = |name: &String| plan.offer().is_shown(plan.request().tools().position(name).unwrap());
+        assert!(wanted.iter().all(is_shown), "{}: {arguments}", format.name());
     }
 }

@@ -23,6 +23,8 @@ pub fn read(body: &Value) -> Checked<Prompt> {
     }
     prompt.choice = choice(&body["tool_choice"]);
     prompt.check_choice()?;
+    prompt.check_strictness(tools.iter().map(|tool| &tool["function"]))?;
+    prompt.check_alternation(list(&body["messages"]).iter().map(|message| text(&message["role"])))?;
     read_messages(list(&body["messages"]), &mut prompt)?;
     Ok(prompt)
 }

@@ -16,7 +16,7 @@ pub fn markers(body: &Value) -> Vec<&Value> {
     blocks.chain([body]).filter_map(|block| block.get("cache_control")).collect()
 }
 
-pub fn read(body: &Value, behaviour: Behaviour) -> Checked<Prompt> {
+pub fn read(body: &Value, behaviour: Behaviour, counts: bool) -> Checked<Prompt> {
     let mut prompt = Prompt { model: text(&body["model"]).into(), ..Prompt::default() };
     let markers = markers(body);
     require(markers.len() <= 4, "a maximum of 4 blocks with cache_control may be provided")?;
@@ -25,10 +25,16 @@ pub fn read(body: &Value, behaviour: Behaviour) -> Checked<Prompt> {
     prompt.history.extend(blocks(&body["system"]).into_iter().map(|block| json!(["system", block])));
     let forgiving = body["thinking"]["block_binding"]["prefix_mismatch_behavior"] == "drop_block";
     let turns = turns(list(&body["messages"]))?;
+    let may_end_answered = counts || body["compaction"].is_object();
+    let is_answered = turns.last().is_none_or(|(role, _)| *role == "assistant");
+    require(!is_answered || may_end_answered, "the conversation must end with a user message")?;
     check_results(&turns)?;
     if body["thinking"]["type"] == "enabled" {
         check_open_turn_thinks(&turns)?;
     }
+    check_server_tools(&turns)?;
+    prompt.check_strictness(list(&body["tools"]).iter())?;
+    prompt.check_alternation(list(&body["messages"]).iter().flat_map(roles))?;
     for (role, block) in turns.iter().flat_map(|(role, blocks)| blocks.iter().map(move |block| (role, block))) {
         match text(&block["type"]) {
             "text" => require(!text(&block["text"]).trim().is_empty(), "text content blocks must be non-empty")?,
@@ -103,14 +109,18 @@ fn turns(messages: &[Value]) -> Checked<Vec<(&str, Vec<Value>)>> {
     let mut turns: Vec<(&str, Vec<Value>)> = Vec::new();
     for message in messages {
         let (role, content) = (text(&message["role"]), blocks(&message["content"]));
-        require(["user", "assistant"].contains(&role), "unknown role")?;
+        require(["user", "assistant", "system"].contains(&role), "unknown role")?;
+        let neighbours = (turns.last().map_or("", |(last, _)| *last), role);
+        require(
+            !matches!(neighbours, ("" | "assistant", "system") | ("system", "user")),
+            "a misplaced system message",
+        )?;
         require(!content.is_empty(), "messages must have non-empty content")?;
         match turns.last_mut() {
             Some((last, blocks)) if *last == role => blocks.extend(content),
             _ => turns.push((role, content)),
         }
     }
-    require(turns.last().is_some_and(|(role, _)| *role == "user"), "the conversation must end with a user message")?;
     Ok(turns)
 }
 
@@ -120,6 +130,26 @@ fn check_open_turn_thinks(turns: &[(&str, Vec<Value>)]) -> Checked {
     let answer = turns.iter().rposition(is_users).and_then(|at| turns.get(at + 1));
     let thinks = answer.is_none_or(|(_, blocks)| text(&blocks[0]["type"]).ends_with("thinking"));
     require(thinks, "a final `assistant` message must start with a thinking block")
+}
+
+/// The messages that a server makes of this one for a chat template.
+fn roles(message: &Value) -> Vec<&str> {
+    let role = |block: &Value| if block["type"] == "tool_result" { "tool" } else { text(&message["role"]) };
+    let mut roles: Vec<&str> = blocks(&message["content"]).iter().map(role).collect();
+    roles.dedup();
+    roles
+}
+
+fn check_server_tools(turns: &[(&str, Vec<Value>)]) -> Checked {
+    let mut open = HashSet::new();
+    for (role, block) in turns.iter().flat_map(|(role, blocks)| blocks.iter().map(move |block| (*role, block))) {
+        match text(&block["type"]) {
+            "server_tool_use" => drop(open.insert(text(&block["id"]))),
+            "web_search_tool_result" => require(open.remove(text(&block["tool_use_id"])), "a result of no search")?,
+            kind => require(open.is_empty() || role == "assistant" || kind == "tool_result", "a search is still open")?,
+        }
+    }
+    Ok(())
 }
 
 fn check_results(turns: &[(&str, Vec<Value>)]) -> Checked {

@@ -9,6 +9,7 @@ mod meter;
 mod model;
 mod prompt;
 mod responses;
+mod threads;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -68,6 +69,7 @@ struct Service {
     models: HashMap<String, Model>,
     meter: meter::Meter,
     storage: responses::Storage,
+    threads: threads::Threads,
     exchanges: Vec<Exchange>,
 }
 
@@ -191,12 +193,13 @@ async fn handle(State(service): State<Arc<Mutex<Service>>>, request: Request) ->
     response
 }
 
-/// The format that a path speaks, and whether the path only counts tokens.
+/// The format that a path speaks, and whether the path asks the model for no answer.
 fn route(path: &str) -> Option<(Format, bool)> {
     let routes = [
         ("/chat/completions", Format::Chat, false),
         ("/responses", Format::Responses, false),
         ("/responses/input_tokens", Format::Responses, true),
+        ("/responses/compact", Format::Responses, true),
         ("/messages", Format::Messages, false),
         ("/messages/count_tokens", Format::Messages, true),
         (":generateContent", Format::Gemini, false),
@@ -219,6 +222,9 @@ impl Service {
         let accepted = exchange.headers.get("accept-encoding").and_then(|value| value.to_str().ok());
         let gzip = self.behaviour.gzips && accepted.is_some_and(|encodings| encodings.contains("gzip"));
         let error = |status, message: &str| framing::document(status, &error_body(format, status, message), gzip);
+        if let Err(code) = self.threads.expand(&mut exchange.body) {
+            return framing::document(404, &threads::error(exchange.refusal.insert(code.into())), gzip);
+        }
         exchange.prompt = match self.read(format, exchange) {
             Ok(prompt) => prompt,
             Err(complaint) => return error(400, exchange.refusal.insert(complaint)),
@@ -246,7 +252,7 @@ impl Service {
         match format {
             Format::Chat => chat::read(body),
             Format::Responses => responses::read(body, &self.storage, self.behaviour),
-            Format::Messages => messages::read(body, self.behaviour),
+            Format::Messages => messages::read(body, self.behaviour, uri.path().ends_with("/count_tokens")),
             Format::Gemini => gemini::read(body, uri.path().rsplit(['/', ':']).nth(1).unwrap_or_default()),
         }
     }
@@ -262,6 +268,7 @@ impl Service {
         if let Some(prefix) = exchange.headers.get("x-call-ids").and_then(|prefix| prefix.to_str().ok()) {
             count_calls(&mut whole, prefix, &mut prompt.calls.len());
         }
+        self.threads.keep(body, &whole);
         let ending = match ending {
             Ending::TokenLimit => {
                 mark_as_cut(format, &mut whole);

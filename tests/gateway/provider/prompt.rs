@@ -50,6 +50,22 @@ impl Prompt {
         require(names.iter().all(|name| self.offers(name)), "tool_choice names an undeclared tool")
     }
 
+    /// The templates of Mistral's models refuse a user's message after another, or after a result.
+    pub fn check_alternation<'a>(&self, roles: impl IntoIterator<Item = &'a str>) -> Checked {
+        let roles: Vec<&str> = roles.into_iter().filter(|role| !["system", "developer"].contains(role)).collect();
+        let alternate = roles.windows(2).all(|pair| pair[1] != "user" || pair[0] == "assistant");
+        require(alternate || !self.model.starts_with("devstral"), "roles must alternate")
+    }
+
+    /// Cerebras refuses a mix, and like OpenAI a strict tool that takes further properties.
+    pub fn check_strictness<'a>(&self, functions: impl Iterator<Item = &'a Value>) -> Checked {
+        let (strict, others): (Vec<_>, Vec<_>) = functions.partition(|function| function["strict"] == true);
+        let schema = |function: &'a Value| function.get("parameters").unwrap_or(&function["input_schema"]);
+        let are_closed = strict.iter().all(|function| schema(function)["additionalProperties"] == false);
+        let is_sound = are_closed && (strict.is_empty() || others.is_empty());
+        require(is_sound || !self.model.starts_with("zai-"), "tools with mixed or open strict schemas")
+    }
+
     pub fn blocks(&self) -> impl Iterator<Item = &Value> {
         self.tools.iter().chain(&self.history)
     }

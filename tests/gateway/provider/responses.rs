@@ -73,6 +73,11 @@ pub fn read(body: &Value, storage: &Storage, behaviour: Behaviour) -> Checked<Pr
     require(!items.is_empty(), "input is empty")?;
     storage.check_reasoning(&items)?;
     read_items(&items, &mut prompt, behaviour)?;
+    prompt.check_strictness(list(&body["tools"]).iter())?;
+    prompt.check_alternation(items.iter().map(|item| match text(&item["type"]) {
+        "function_call_output" => "tool",
+        _ => item["role"].as_str().unwrap_or("assistant"),
+    }))?;
     let choice = &body["tool_choice"];
     let name = |tool: &Value| text(&tool["name"]).to_owned();
     prompt.choice = match text(&choice["type"]) {
@@ -84,6 +89,10 @@ pub fn read(body: &Value, storage: &Storage, behaviour: Behaviour) -> Checked<Pr
     let has_tools = !prompt.tools.is_empty() || !prompt.loaded.is_empty();
     require(has_tools || choice.is_null() || choice == "auto", "tool_choice needs tools")?;
     prompt.check_choice()?;
+    if let (Choice::Only(names), "gpt-5.4" | "gpt-5.5") = (&prompt.choice, prompt.model.as_str()) {
+        require(names.iter().all(|name| prompt.declared.contains_key(name)), "tool choice not found in 'tools'")?;
+        require(prompt.loaded.keys().all(|name| !prompt.declared.contains_key(name)), "a tool is declared twice")?;
+    }
     Ok(prompt)
 }
 

@@ -12,13 +12,17 @@ use crate::provider::{Gate, PLAIN, Step, need_tool, words};
 use crate::rig::Rig;
 use crate::rig::process::eventually;
 use crate::rig::streams::{LONG_TEXT, assert_broken_off, read_rest, read_until, streams};
-use crate::wire::{CHAT, Delivery, FORMATS, GEMINI};
+use crate::wire::{CHAT, Delivery, FORMATS, Format, GEMINI};
 
 #[test]
 fn a_provider_that_dies_or_stalls_in_mid_stream_gives_an_error_event() {
     let rig = Rig::start(PLAIN, &["--idle-timeout", "1"]);
     let stalls = FORMATS.into_iter().map(|wire| (wire.streamed(), "stalls"));
-    let cases = streams().flat_map(|wire| [(wire, "dies"), (wire, "ends")]).chain(stalls);
+    // Where no event closes a block, a stream that ends tidily cannot be told from one that is whole.
+    let ends = streams().filter(|wire| {
+        wire.delivery == Delivery::Array || [Format::Responses, Format::Messages].contains(&wire.format)
+    });
+    let cases = streams().map(|wire| (wire, "dies")).chain(ends.map(|wire| (wire, "ends"))).chain(stalls);
     rig.each(cases.flat_map(|case| [(case, false), (case, true)]), |((wire, fault), after_reroute)| {
         let fault = match fault {
             "dies" => Step::Die(LONG_TEXT),
@@ -31,6 +35,17 @@ fn a_provider_that_dies_or_stalls_in_mid_stream_gives_an_error_event() {
         assert!(reply.body.contains("Zulu") && reply.body.contains("toolsieve: "), "{}", reply.body);
         assert_broken_off(&reply.body);
         assert_eq!(rig.provider.count(), 1 + usize::from(after_reroute), "what the client has seen is not retried");
+    });
+}
+
+#[test]
+fn a_stream_that_ends_without_its_last_events_reaches_the_client_as_it_would_without_us() {
+    let rig = Rig::start(PLAIN, &["--model", "none"]);
+    rig.each([CHAT.streamed(), GEMINI.streamed()], |wire| {
+        rig.provider.script([Step::Cut(LONG_TEXT)]);
+        let body = Reply::read(rig.client(wire).say(QUESTION).open()).body;
+        assert!(body.contains("Zulu"));
+        assert!(["error", "\"stop\"", "STOP", "[DONE]"].iter().all(|ending| !body.contains(ending)), "{body}");
     });
 }
 

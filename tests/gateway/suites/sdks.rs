@@ -23,9 +23,12 @@ fn run(url: &str, script: &str, variant: &str) -> Value {
     let task = NamedTempFile::new().unwrap();
     std::fs::write(&task, json!({"url": url, "variant": variant, "question": QUESTION, "tools": tools}).to_string())
         .unwrap();
-    let mut command = Command::new(python());
-    command.arg("-B").arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/sdk").join(script)).arg(task.path());
-    let mut process = Process::spawn(command.env("NO_PROXY", "127.0.0.1")).expect("no Python: run scripts/test");
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let mut command = Command::new(if script.ends_with(".py") { python() } else { "node".into() });
+    command.arg(root.join("tests/sdk").join(script)).arg(task.path());
+    command.env("NODE_PATH", root.join("target/test-node/node_modules")).env("PYTHONDONTWRITEBYTECODE", "1");
+    command.envs(["LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGCHAIN_TRACING_V2"].map(|name| (name, "false")));
+    let mut process = Process::spawn(command.env("NO_PROXY", "127.0.0.1")).expect("no interpreter: run scripts/test");
     let report = process.wait_for("report: ").expect("the script reports");
     serde_json::from_str(&report).unwrap()
 }
@@ -74,6 +77,31 @@ fn openai_responses() {
 #[test]
 fn anthropic() {
     finishes_the_loop("anthropic_messages.py", &["whole", "stream"]);
+}
+
+#[test]
+fn anthropics_tool_runner_in_its_thread() {
+    let rig = Rig::start(CACHING, APPEND);
+    rig.each(["whole", "stream"], |variant| {
+        rig.provider.script(tool_loop());
+        assert_eq!(run(&rig.gateway.url, "anthropic_runner.py", variant), report(&loop_calls(), DONE));
+        let exchanges = rig.provider.exchanges();
+        let threads: Vec<&Value> = exchanges.iter().map(|sent| &sent.body["thread"]["type"]).collect();
+        assert_eq!(threads, ["create", "create", "continue", "continue", "continue"]);
+        exchanges.iter().for_each(|sent| assert_trimmed(&sent.prompt));
+        rig.provider.assert_append_only();
+    });
+}
+
+#[test]
+fn langchain() {
+    finishes_the_loop("langchain_agent.py", &["chat", "responses stream", "anthropic stream"]);
+}
+
+#[test]
+fn vercels_ai_sdk() {
+    let variants = ["chat", "chat stream", "responses", "responses stream", "anthropic stream", "google stream"];
+    finishes_the_loop("vercel_ai.cjs", &variants);
 }
 
 #[test]

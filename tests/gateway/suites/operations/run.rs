@@ -138,3 +138,27 @@ fn our_allocator_does_not_bar_huge_pages_to_the_command() {
     let allowed = |status: &str| status.contains("THP_enabled:\t1");
     assert!(allowed(&status) || !allowed(&std::fs::read_to_string("/proc/self/status").unwrap()), "{status}");
 }
+
+#[test]
+fn a_client_may_expect_its_base_url_with_a_version_or_without() {
+    const POST: &str = "import os, sys, urllib.request as web
+web.urlopen(web.Request(os.environ[sys.argv[1]] + sys.argv[2], b'{}', {sys.argv[3]: 'x'}, method='PUT'))";
+    let cases = [
+        ("ANTHROPIC_BASE_URL", "/messages?beta=true", "anthropic-version", "/v1/messages?beta=true"),
+        ("ANTHROPIC_BASE_URL", "/v1/messages", "anthropic-version", "/v1/messages"),
+        ("OPENAI_BASE_URL", "/v1/chat/completions", "authorization", "/v1/chat/completions"),
+        ("OPENAI_BASE_URL", "/models", "authorization", "/v1/models"),
+        ("GOOGLE_GEMINI_BASE_URL", "/models/m:generateContent", "x-goog-api-key", "/v1beta/models/m:generateContent"),
+    ];
+    let setting = Setting::new();
+    each(cases, |(variable, path, header, expected)| {
+        let mut command = setting.run(&["--model", "none", "--upstream", &setting.provider.url, "--"]);
+        output(command.arg(python()).args(["-c", POST, variable, path, header]));
+        assert_eq!(setting.provider.last().uri, expected);
+    });
+}
+
+#[test]
+fn the_summary_says_what_would_have_a_request_trimmed() {
+    assert_holds(&Setting::new().sdks("lossless"), &["3 requests kept all tools (lossless): ", "set --mode auto"]);
+}
