@@ -57,7 +57,7 @@ impl Untrimmed {
             }
             Self::Background => "a background response cannot be asked again; leave out `background`",
             Self::Thread => {
-                "the thread was created without the gateway, or `resumption` is on; start a new one without that"
+                "the thread was not trimmed when it began, or `resumption` is on; start a new one without that"
             }
             Self::CachedContent => "`cachedContent` fixes the tools at the provider; send them in the request instead",
             Self::SignedHistory => "its thinking was signed before the gateway saw it; new conversations are trimmed",

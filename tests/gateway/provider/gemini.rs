@@ -11,6 +11,9 @@ use crate::json::{list, text};
 const SIGNATURE_STARTS: [&str; 2] = ["Cs+/", "Cs-_"];
 
 pub fn read(body: &Value, model: &str) -> Checked<Prompt> {
+    // A request to count tokens wraps another, which may end with an answer.
+    let is_answered = list(&body["contents"]).last().is_none_or(|last| last["role"] == "model");
+    require(!is_answered || body["generateContentRequest"].is_object(), "contents must end with a user turn")?;
     let body = body.get("generateContentRequest").unwrap_or(body);
     let mut prompt = Prompt { model: model.into(), ..Prompt::default() };
     let has_opening = ["tools", "toolConfig", "systemInstruction"].iter().any(|key| !body[key].is_null());
@@ -74,7 +77,6 @@ fn read_contents(contents: &[Value], prompt: &mut Prompt) -> Checked {
         names.sort();
         names
     };
-    require(contents.last().is_some_and(|last| last["role"] != "model"), "contents must end with a user turn")?;
     let turn_start = contents
         .iter()
         .rposition(|content| content["role"] != "model" && parts_with(content, "functionResponse").is_empty());
