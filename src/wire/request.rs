@@ -44,6 +44,8 @@ pub(crate) struct View {
     pub takes_only_results: bool,
     /// It asks for a summary of the conversation, or for the size of one that has had its answer.
     pub only_reviews: bool,
+    /// The answer repeats the user's messages, so the client would see a note of ours among them.
+    pub repeats_user: bool,
     /// The provider keeps the answer, so that a later request can continue it.
     pub stores_answer: bool,
     pub thread: Option<Thread>,

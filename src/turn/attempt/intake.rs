@@ -58,7 +58,8 @@ pub(in crate::turn) async fn take_in(
         Err(_) if has_plugins => return Err(Error::new(ErrorKind::Protocol, "a plugin panicked").into()),
         Err(_) => (Untrimmed::InternalError, None),
     };
-    if (inbound.options.is_restricted() || has_plugins) && reason != Untrimmed::NoTools {
+    let may_call = reason != Untrimmed::NoTools && inbound.endpoint != Endpoint::Compact;
+    if (inbound.options.is_restricted() || has_plugins) && may_call {
         return Err(Fault::unenforceable(reason));
     }
     record.reason = Some(reason);

@@ -61,7 +61,11 @@ impl Transcript {
         notes.iter().rev().for_each(|(at, notes)| drop(items.splice(*at..*at, notes.iter().cloned())));
         let recorded = self.request.context().recall().our_items().chain(self.splice.additions());
         let ours: Vec<&Json> = recorded.chain(notes.iter().flat_map(|(_, notes)| notes)).collect();
-        Some(order::arrange(self.request.format(), items, &ours, alternates))
+        let format = self.request.format();
+        if self.request.view().repeats_user {
+            items.retain(|item| !ours.contains(&item) || format.read_item(item).role != Role::User);
+        }
+        Some(order::arrange(format, items, &ours, alternates))
     }
 
     /// The provider's id for the stored answer to continue, where the client's request does not give just that.

@@ -4,6 +4,7 @@ use super::Chat;
 use super::reasoning::{REASONING, SIGNATURES};
 use crate::conversation::Call;
 use crate::json::{Json, Object, object};
+use crate::text::head;
 use crate::wire::answer::UsageKeys;
 use crate::wire::format::Answers;
 use crate::wire::openai::read_arguments;
@@ -44,7 +45,8 @@ impl Answers for Chat {
     }
 
     fn identified(&self, call: &Block, id: &str) -> Block {
-        call_block(call.raw.clone().with("id", format!("call_{id}")))
+        // Mistral and its templates take only nine letters and digits.
+        call_block(call.raw.clone().with("id", head(id, 9)))
     }
 }
 

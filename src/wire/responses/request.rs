@@ -104,13 +104,15 @@ impl Requests for Responses {
         } else {
             stores_tools.then_some(Obstacle::NoRetry(Untrimmed::StoredTools))
         };
+        let endpoint = self.endpoint(uri.path().trim_end_matches('/'));
         Some(View {
             model: body.text("model").into(),
             empties_open_objects: is_gemini(&body.text("model")),
             framing: (body.flag("stream") == Some(true)).then_some(Framing::Sse),
             system: body.text("instructions"),
             template: body.get("prompt").cloned(),
-            only_reviews: match self.endpoint(uri.path().trim_end_matches('/')) {
+            repeats_user: endpoint == Some(Endpoint::Compact),
+            only_reviews: match endpoint {
                 Some(Endpoint::Compact) => true,
                 Some(Endpoint::CountTokens) => messages.last().is_some_and(|last| last.role == Role::Assistant),
                 Some(Endpoint::Generate) | None => false,

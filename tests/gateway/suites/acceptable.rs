@@ -210,3 +210,16 @@ fn the_omitted_names_stand_before_the_last_cache_marker() {
     let parts = &rig.provider.last().body["messages"][0]["content"];
     assert_eq!((parts[0].get("cache_control"), &parts[1]["cache_control"]), (None, &marked["cache_control"]));
 }
+
+#[test]
+fn a_summary_that_repeats_the_users_messages_gets_no_note_of_ours() {
+    let rig = rig(NOTES);
+    let mut client = rig.client(RESPONSES);
+    rig.turn(&mut client, QUESTION, &[]);
+    rig.turn(&mut client, WEATHER, &[]);
+    assert!(rig.provider.last().prompt.mentions("Tool definitions"));
+    client.path += "/compact";
+    assert_eq!(client.post(client.body().to_string()).status, 200);
+    assert_trimmed(&rig.provider.last().prompt);
+    assert!(!rig.provider.last().prompt.mentions("Tool definitions"));
+}

@@ -163,3 +163,57 @@ fn a_marker_is_found_in_a_content_that_is_a_list_of_parts() {
     rig.provider.script([Step::Verbatim(json!([chunk(in_parts.clone(), json!("stop"))]))]);
     assert!(Reply::read(rig.client(CHAT.streamed()).say(QUESTION).open()).body.contains(&in_parts.to_string()));
 }
+
+#[test]
+fn a_hidden_call_without_an_id_gets_one_that_mistral_takes() {
+    let rig = Rig::start(PLAIN, &["--model", "none"]);
+    rig.provider.script([calling(chat_call("", "need_tool", r#"{"tools":["dim_lights"]}"#))]);
+    assert_eq!(rig.client(CHAT).ask(QUESTION).text, DONE);
+    let sent = rig.provider.last().body;
+    let id = sent["messages"][3]["tool_call_id"].as_str().unwrap();
+    assert!(id.len() == 9 && id.chars().all(|letter| letter.is_ascii_alphanumeric()), "{id}");
+}
+
+#[test]
+fn streamed_reasoning_goes_back_as_an_unstreamed_answer_has_it() {
+    let rig = Rig::start(PLAIN, &["--model", "none"]);
+    let detail =
+        |key: &str, value: &str| json!({"reasoning_details": [{"type": "reasoning.text", "index": 0, key: value}]});
+    let thought = |text: &str| json!([{"type": "thinking", "thinking": [{"type": "text", "text": text}]}]);
+    let signed = json!([{"type": "reasoning.text", "index": 0, "text": "A lamp.", "signature": "c2ln"}]);
+    let cases = [
+        (vec![detail("text", "A "), detail("text", "lamp."), detail("signature", "c2ln")], "reasoning_details", signed),
+        (vec![json!({"content": thought("A ")}), json!({"content": thought("lamp.")})], "content", thought("A lamp.")),
+        (vec![json!({"reasoning_content": ""})], "reasoning_content", json!("")),
+    ];
+    rig.each(cases, |(mut deltas, key, whole)| {
+        deltas.push(json!({"tool_calls": [chat_call("k", "need_tool", r#"{"tools":["dim_lights"]}"#)]}));
+        let chunks = deltas.iter().map(|delta| json!({"id": "c", "choices": [{"index": 0, "delta": delta}]}));
+        rig.provider.script([Step::Verbatim(chunks.collect())]);
+        Reply::read(rig.client(CHAT.streamed()).say(QUESTION).open());
+        assert_eq!(rig.provider.last().body["messages"][2][key], whole);
+    });
+}
+
+#[test]
+fn a_late_tools_own_namespace_goes_back_to_the_provider_and_not_to_the_client() {
+    let rig = Rig::start(CACHING, &["--model", "none", "--native-premium", "0"]);
+    let (mut client, Call { name, arguments }) = (rig.client(RESPONSES.model("gpt-5.4")), omitted());
+    let call = json!({"type": "function_call", "call_id": "k", "name": name, "namespace": name, "arguments": arguments.to_string()});
+    let usage = json!({"input_tokens": 9, "output_tokens": 1});
+    let answer = json!({"id": "r", "status": "completed", "output": [call], "usage": usage});
+    rig.provider.script([Step::Emit(vec![need_tool(&[&name])]), Step::Verbatim(answer)]);
+    let answer = client.ask(QUESTION);
+    assert!(answer.calls == [omitted()] && answer.whole["output"][0].get("namespace").is_none());
+    client.send();
+    assert!(rig.provider.last().body["input"].as_array().unwrap().contains(&call));
+}
+
+#[test]
+fn a_member_of_a_built_in_toolset_is_not_taken_for_the_function_of_its_name() {
+    let rig = Rig::start(PLAIN, &["--model", "none"]);
+    let call = json!({"type": "tool_use", "id": "k", "toolset_name": "home", "name": "dim_lights", "input": {"by": 3}});
+    rig.provider.script([Step::Verbatim(json!({"content": [call], "stop_reason": "tool_use"}))]);
+    let reply = Reply::read(rig.client(MESSAGES).say(QUESTION).open());
+    assert_eq!((&reply.json()["content"], rig.provider.count()), (&json!([call]), 1));
+}
