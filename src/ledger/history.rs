@@ -72,11 +72,7 @@ impl Recall {
             }
             let Some(entry) = entry else {
                 history.edited |= unsigned;
-                history.items.extend(
-                    theirs
-                        .iter()
-                        .filter_map(|item| if unsigned { format.without_reasoning(item) } else { Some(item.clone()) }),
-                );
+                history.items.extend(if unsigned { format.unsigned(theirs) } else { theirs.to_vec() });
                 continue;
             };
             let Splice { before, answer, results, hidden_calls, given, .. } = &entry.splice;

@@ -218,6 +218,11 @@ pub(crate) trait History {
 
     /// An assistant's item that needs no valid signature; `None` if nothing is left of it.
     fn without_reasoning(&self, item: &Json) -> Option<Json>;
+
+    /// The items of one answer, so that they need no valid signature.
+    fn unsigned(&self, answer: &[Json]) -> Vec<Json> {
+        answer.iter().filter_map(|item| self.without_reasoning(item)).collect()
+    }
 }
 
 /// An answer that is whole.

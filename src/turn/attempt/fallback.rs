@@ -11,7 +11,9 @@ pub(in crate::turn) fn fallback_for(plan: &Plan, refusal: &Refusal, edited: Opti
     let context = plan.request().context();
     let has_grown = edited.is_some_and(|bytes| bytes > context.bytes().len());
     // The one signature of an answer may have been on a call that the client never saw.
-    let is_signable = context.has_reasoning() || context.called().next().is_some();
+    let is_signable = context.has_reasoning()
+        || context.called().next().is_some()
+        || context.messages().iter().any(|message| message.by_reference);
     if refusal.is_final || refusal.is_too_large && !has_grown {
         None
     } else if refusal.native_route && plan.offer().route() == Route::Native {

@@ -70,6 +70,17 @@ impl History for Responses {
             _ => Some(item.into()),
         }
     }
+
+    /// A reference cannot do without its id, so it keeps the reasoning that led to it.
+    fn unsigned(&self, answer: &[Json]) -> Vec<Json> {
+        let is_kept_reference =
+            |item: &Json| item.open().is("type", "item_reference") && self.without_reasoning(item).is_some();
+        let kept = |(at, item): (usize, &Json)| match answer.get(at + 1) {
+            Some(next) if is_kept_reference(next) => Some(item.clone()),
+            _ => self.without_reasoning(item),
+        };
+        answer.iter().enumerate().filter_map(kept).collect()
+    }
 }
 
 pub(super) fn stores(body: &Object) -> bool {

@@ -46,7 +46,9 @@ impl Storage {
                     Some(_) => self.reasoning_of.get(text(&next["id"])).is_some_and(|id| item["id"] == **id),
                     None => next["id"].is_string(),
                 };
-                require(own, "a reasoning item was provided without its required following item")?;
+                // Vercel's AI SDK sends every call back without its id.
+                let is_bare_call = next["type"] == "function_call" && next["id"].is_null();
+                require(own || is_bare_call, "a reasoning item was provided without its required following item")?;
             }
             if let Some(id) = self.reasoning_of.get(text(&item["id"])) {
                 let preceded = position > 0 && items[position - 1]["id"] == **id;

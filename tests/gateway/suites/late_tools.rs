@@ -172,16 +172,19 @@ fn use_tool_beside_a_native_call_keeps_the_order() {
 }
 
 #[test]
-fn a_refused_native_route_is_abandoned_unseen_and_for_good() {
+fn a_refused_native_route_is_abandoned_unseen_and_after_two_refusals_for_others_too() {
     let wires = [MESSAGES, SIGNING, RESPONSES, CHAINED].into_iter().flat_map(|wire| [wire, wire.streamed()]);
     each(wires, |wire| {
         let rig = Rig::start(Behaviour { refuses_native: true, ..CACHING }, APPEND);
         let mut client = rig.client(wire);
-        let mut second = client.clone();
+        let (mut second, mut third) = (client.clone(), client.clone());
         rig.turn(&mut client, QUESTION, &[omitted()]);
         rig.turn(&mut client, "Go on.", &[also_omitted()]);
+        assert_eq!(rig.provider.refusals().len(), 1);
         rig.turn(&mut second, "Refund invoice 7.", &[omitted()]);
-        assert_eq!(rig.provider.refusals().len(), 1, "{}", rig.provider.transcript());
+        assert_eq!(rig.provider.refusals().len(), 2);
+        rig.turn(&mut third, "Refund invoice 8.", &[omitted()]);
+        assert_eq!(rig.provider.refusals().len(), 2, "{}", rig.provider.transcript());
         assert_trimmed(&rig.provider.last().prompt);
     });
 }

@@ -164,3 +164,23 @@ fn a_websocket_attempt_is_told_to_fall_back() {
     assert!(status.starts_with("HTTP/1.1 426"), "{status}");
     assert_eq!(rig.provider.count(), 0);
 }
+
+#[test]
+fn an_answer_that_is_only_referred_to_keeps_its_reasoning_when_other_reasoning_is_dropped() {
+    let rig = Rig::start(CACHING, APPEND);
+    let mut client = rig.client(RESPONSES);
+    let stored = |client: &Client| {
+        let mut body = client.body();
+        body["store"] = true.into();
+        body
+    };
+    client.say(QUESTION);
+    client.submit(&stored(&client));
+    for item in client.history.iter_mut().filter(|item| item["id"].is_string()) {
+        *item = json!({"type": "item_reference", "id": item["id"]});
+    }
+    rig.provider.script([Step::Fail(400, "Item 'rs_1' of type 'reasoning' was provided without its following item.")]);
+    client.say("Thanks.");
+    assert_eq!(client.submit(&stored(&client)).reply.header("x-toolsieve-fallback"), "signatures");
+    assert!(rig.provider.last().prompt.mentions(DONE));
+}

@@ -264,6 +264,6 @@ fn a_cut_merge_an_empty_answer_and_a_late_failure_are_not_passed_off_as_answers(
 
     bench.provider.script([cut("")]);
     assert!(bench.try_ask("成都有什么酒店", to("hotel")).unwrap_err().to_string().contains("out of tokens"));
-    bench.provider.script([Step::Reach(vec![travel_call("book_hotel")]), Step::Fail(500, "down")]);
+    bench.provider.script([Step::Reach(vec![travel_call("book_hotel")]), Step::Fail(503, "down")]);
     assert!(bench.try_ask("订竹影客栈", to("hotel")).unwrap_err().to_string().contains("after calls to book_hotel"));
 }
