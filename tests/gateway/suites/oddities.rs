@@ -201,7 +201,8 @@ fn a_late_tools_own_namespace_goes_back_to_the_provider_and_not_to_the_client() 
     let (mut client, Call { name, arguments }) = (rig.client(RESPONSES.model("gpt-5.4")), omitted());
     let call = json!({"type": "function_call", "call_id": "k", "name": name, "namespace": name, "arguments": arguments.to_string()});
     let usage = json!({"input_tokens": 9, "output_tokens": 1});
-    let answer = json!({"id": "r", "status": "completed", "output": [call], "usage": usage});
+    let answer =
+        json!({"id": "r", "status": "completed", "output": [call], "usage": usage, "tools": [], "instructions": ""});
     rig.provider.script([Step::Emit(vec![need_tool(&[&name])]), Step::Verbatim(answer)]);
     let answer = client.ask(QUESTION);
     assert!(answer.calls == [omitted()] && answer.whole["output"][0].get("namespace").is_none());
