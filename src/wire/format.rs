@@ -50,6 +50,12 @@ pub(crate) trait Format: Api + ToolLists + Requests + History + Answers + Stream
         let body = self.write(request, patch);
         if is_toolless { self.tool_keys().iter().fold(body.open(), |body, key| body.without(key)).into() } else { body }
     }
+
+    /// A request that continues a thread, with the `tools` that the client created the thread with.
+    fn with_tools(&self, request: &Request, uri: &Uri, tools: &Json) -> Option<Request> {
+        let body = request.body.clone().with("tools", tools);
+        Some(Request { view: self.read(&body, uri)?.into(), body, ..Request::default() })
+    }
 }
 
 impl<T: Api + ToolLists + Requests + History + Answers + Streams + Send + Sync> Format for T {}

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use bytestring::ByteString;
-use http::Uri;
 
-use super::{Format, Framing, Toolset};
+use super::{Framing, Toolset};
 use crate::conversation::{Call, Image, Message};
 use crate::json::{Json, Object};
 use crate::untrimmed::Untrimmed;
@@ -87,14 +86,6 @@ pub(crate) struct Request {
     pub body: Object,
     pub view: Arc<View>,
     pub toolset: Arc<Toolset>,
-}
-
-impl Request {
-    /// A request that continues a thread, with the `tools` that the client created the thread with.
-    pub fn with_tools(&self, format: &dyn Format, uri: &Uri, tools: &Json) -> Option<Self> {
-        let body = self.body.clone().with("tools", tools);
-        Some(Self { view: Arc::new(format.read(&body, uri)?), body, toolset: Arc::default() })
-    }
 }
 
 /// `None` and empty leave the client's own in place.

@@ -105,7 +105,7 @@ async fn read_context(
     let continues_thread = parsed.wire.view.thread == Some(Thread::Continued);
     if continues_thread {
         let tools = ledger.thread_tools(&Recall::new(owner, "", &parsed.wire.view)).await;
-        let restored = tools.and_then(|tools| parsed.wire.with_tools(format, &inbound.uri, &tools));
+        let restored = tools.and_then(|tools| format.with_tools(&parsed.wire, &inbound.uri, &tools));
         parsed.wire = restored.ok_or(Fault::ThreadLost)?;
     }
     let view = &parsed.wire.view;
