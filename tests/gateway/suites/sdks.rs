@@ -81,8 +81,9 @@ fn anthropic() {
 
 #[test]
 fn anthropics_tool_runner_in_its_thread() {
-    let rig = Rig::start(CACHING, APPEND);
-    rig.each(["whole", "stream"], |variant| {
+    each(["whole", "stream"], |variant| {
+        // A gateway of its own: after so many reroutes, a second conversation would get all the tools.
+        let rig = Rig::start(CACHING, APPEND);
         rig.provider.script(tool_loop());
         assert_eq!(run(&rig.gateway.url, "anthropic_runner.py", variant), report(&loop_calls(), DONE));
         let exchanges = rig.provider.exchanges();
