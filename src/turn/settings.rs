@@ -56,7 +56,7 @@ impl Default for Settings {
             use_tool: true,
             text_tools: false,
             native_premium: 0.4,
-            wait_price: 2.0,
+            wait_price: 1.5,
             companions: None,
             prices: Prices::default(),
             billed_usage: false,

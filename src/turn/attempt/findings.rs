@@ -15,6 +15,8 @@ use crate::wire::{Block, Kind};
 
 /// Of an answer's wishes that are no tool's exact name, only so many are looked up. The model is told of the rest.
 const MAX_SEARCHES: usize = 32;
+/// A failed repair is remembered for so many calls.
+const RECALLED_CALLS: usize = 16;
 
 pub(super) enum Finding {
     /// The client can have this call.
@@ -200,6 +202,20 @@ fn examine(plan: &Plan, block: &Block, call: &Call) -> Finding {
     }
 }
 
+/// A repair is a wait. Where one has failed in this conversation, the client reports what breaks a schema, as it
+/// would without us.
+fn fault_to_repair(plan: &Plan, tool: usize, arguments: &str) -> Option<String> {
+    let request = plan.request();
+    let fault = request.catalog().fault(tool, arguments)?;
+    let was_unrepaired = |call: &Call| {
+        let tool = request.tools().position(&call.name).filter(|tool| !plan.offer().is_native(*tool));
+        tool.is_some_and(|tool| request.catalog().fault(tool, &call.arguments).is_some())
+    };
+    let earlier = request.view().messages.iter().flat_map(|message| &message.calls);
+    let is_deliverable = plan.offer().is_shown(tool) && Json::parse(arguments).is_ok_and(|json| json.is_object());
+    (!is_deliverable || !earlier.rev().take(RECALLED_CALLS).any(was_unrepaired)).then_some(fault)
+}
+
 fn examine_wrapped(plan: &Plan, block: &Block, wrapper: Wrapper) -> Finding {
     let request = plan.request();
     let tool = match Callee::of(plan, &wrapper.name) {
@@ -214,7 +230,7 @@ fn examine_wrapped(plan: &Plan, block: &Block, wrapper: Wrapper) -> Finding {
     let may_be_emptied = is_empty && has_parameters && !plan.offer().is_native(tool);
     let fault = (!strays.is_empty())
         .then(|| prompts::strays(&strays))
-        .or_else(|| request.catalog().fault(tool, &arguments))
+        .or_else(|| fault_to_repair(plan, tool, &arguments))
         .or_else(|| (may_be_emptied && request.view().empties_open_objects).then(|| prompts::EMPTIED.to_owned()));
     match (call_to(plan, tool, block, &arguments), fault) {
         (Some(real), None) => Finding::Sound(real),

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use crate::catalog::{Call, QUESTION, Tool, call, omitted, picked};
 use crate::client::Client;
-use crate::provider::{CACHING, DONE, Prompt, Step};
-use crate::rig::{APPEND, Rig, each};
+use crate::provider::{CACHING, DONE, Part, Prompt, Step};
+use crate::rig::{APPEND, NOTES, Rig, each};
 use crate::wire::{CHAT, FORMATS, MESSAGES, RESPONSES, WIRES};
 
 const WEATHER: &str = "Will it rain in Évora?";
@@ -158,4 +158,23 @@ fn conversations_with_different_picks_share_a_long_list_of_names() {
     one.tools.reverse();
     one.ask("Go on.");
     assert_eq!(rig.provider.last().body["tools"], first["tools"]);
+}
+
+#[test]
+fn after_a_repair_has_failed_the_client_judges_the_arguments() {
+    let rig = Rig::start(CACHING, NOTES);
+    let unfit = Call::new(&omitted().name, json!({"town": "Évora"}));
+    let wrapped = Call::new("use_tool", json!({"name": unfit.name, "arguments": unfit.arguments}));
+    rig.each(FORMATS, |wire| {
+        let mut client = rig.client(wire);
+        rig.turn(&mut client, QUESTION, &[omitted()]);
+        client.say("Once more.");
+        for attempts in [2, 1] {
+            let before = rig.provider.count();
+            rig.provider.script((0..attempts).map(|_| Step::Emit(vec![Part::Call(wrapped.clone())])));
+            assert_eq!(client.send().calls, std::slice::from_ref(&unfit));
+            assert_eq!(rig.provider.count() - before, attempts);
+        }
+        rig.provider.assert_append_only();
+    });
 }
