@@ -159,7 +159,9 @@ impl Situation {
         let without_guesses = cheapest - self.guesses * (price.write + (self.requests - 1.0) * price.read);
         let own = (cheapest + premium * without_guesses.max(0.0)).min(direct);
         // All the tools spare the waits too. That counts in place of guesses and premium, where it is worth more.
-        let waits = self.reroutes.min(USUAL_REROUTES) * policy.wait_price * direct;
+        // The history is left out of a wait's price here, or any long conversation would get hundreds of tools.
+        let wait = policy.wait_price * self.original * price.read;
+        let waits = self.reroutes.min(USUAL_REROUTES) * self.requests * wait;
         let worth = |choice| match choice {
             Choice::Untouched | Choice::Everything => own.max(without_guesses + waits).min(direct),
             Choice::Most | Choice::Picks | Choice::Bare => own,
