@@ -3,13 +3,14 @@
 //! Tools come first in a prompt. An opening that holds one conversation's picks is written to the cache
 //! by every conversation, with the system prompt behind it; one that is the same for all is written once.
 
-use super::outlook::USUAL_REROUTES;
 use super::price::Price;
 
 /// A typical request: the tokens that it adds and writes, and the tools that it needs beyond the first picks.
 const GROWTH: f64 = 100.0;
 pub(super) const OUTPUT: f64 = 40.0;
 const LATE_TOOLS: f64 = 0.5;
+/// For each request, in recorded runs of agents.
+pub(super) const USUAL_REROUTES: f64 = 0.1;
 /// A cache miss buys few native calls, so it gets only this share of what the opening leaves of the premium.
 const LATE_SHARE: f64 = 0.5;
 

@@ -8,15 +8,14 @@ use std::time::{Duration, Instant};
 use blake3::Hash;
 use moka::sync::Cache;
 
-use super::{Choice, Decision, Price};
+use super::opening::{Choice, Decision, USUAL_REROUTES};
+use super::price::Price;
 use crate::wire::Usage;
 
 /// So many hits in a row that were due and did not come mean that there is no cache.
 const MISSES: u8 = 2;
 /// How long a shared opening that found no hit is not tried again.
 const DOUBT: Duration = Duration::from_secs(3600);
-/// For each request, in recorded runs of agents.
-pub(super) const USUAL_REROUTES: f64 = 0.1;
 /// What is assumed before any traffic.
 const REQUESTS_IN_CONVERSATIONS: Prior = Prior { events: 10.0, occasions: 1.0 };
 const REROUTES_IN_REQUESTS: Prior = Prior { events: 20.0 * USUAL_REROUTES, occasions: 20.0 };

@@ -1,8 +1,8 @@
 //! Whether a tool is worth giving before the model asks for it. If it is needed, that spares a hidden call; if it is
 //! not, its definition is paid for to the end of the conversation.
 
-use super::opening::OUTPUT;
-use super::outlook::{Forecast, USUAL_REROUTES};
+use super::opening::{OUTPUT, USUAL_REROUTES};
+use super::outlook::Forecast;
 use super::price::Price;
 
 /// How far a tenant's own rate of reroutes may move the chances, which were fitted at the usual one.

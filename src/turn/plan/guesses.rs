@@ -4,8 +4,7 @@
 
 use std::collections::HashMap;
 
-use super::offer::Offer;
-use super::opening::BYTES_PER_TOKEN;
+use super::offer::{BYTES_PER_TOKEN, Offer};
 use super::start::Conditions;
 use crate::cost::{Prompt, Stakes};
 use crate::ledger::Route;

@@ -1,7 +1,6 @@
 //! Whether a tool that joins a conversation under way is declared, although that changes the opening.
 
-use super::offer::Offer;
-use super::opening::BYTES_PER_TOKEN;
+use super::offer::{BYTES_PER_TOKEN, Offer};
 use super::start::Conditions;
 use crate::cost;
 use crate::ledger::Route;

@@ -19,9 +19,10 @@ mod transcript;
 
 use std::sync::Arc;
 
+pub(super) use offer::BYTES_PER_TOKEN;
 use offer::Offer;
 pub(crate) use offer::estimated_tokens;
-pub(super) use opening::{BYTES_PER_TOKEN, may_load_natively, standing, system_prompt};
+pub(super) use opening::{may_load_natively, standing, system_prompt};
 use preload::Preload;
 use sections::Seen;
 pub(super) use start::{Conditions, Start};

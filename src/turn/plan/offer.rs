@@ -17,6 +17,9 @@ use crate::untrimmed::Untrimmed;
 use crate::usage::Change;
 use crate::wire::{DEFAULT_FORMAT, Declaration, FORMATS, Format, Listing};
 
+/// Counting tokens would cost a request more than all else that we do to it.
+pub(in crate::turn) const BYTES_PER_TOKEN: usize = 4;
+
 /// `need_tool`, `use_tool` and a strict `need_tool` as each format declares them, with their tokens.
 static HELPERS: LazyLock<HashMap<&str, [(Json, usize); 3]>> = LazyLock::new(|| {
     let declared = |format: &dyn Format| {

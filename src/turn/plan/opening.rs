@@ -1,7 +1,7 @@
 //! Whether a conversation goes on with its opening, and else which one it gets.
 
 use super::guesses;
-use super::offer::Offer;
+use super::offer::{BYTES_PER_TOKEN, Offer};
 use super::preload::{Preload, WORTH_A_NOTE};
 use super::revision::spares_opening;
 use super::start::{Conditions, Start};
@@ -15,9 +15,6 @@ use crate::turn::request::{Context, Request};
 use crate::turn::settings::Settings;
 use crate::untrimmed::Untrimmed;
 use crate::usage::Fallback;
-
-/// Counting tokens would cost a request more than all else that we do to it.
-pub(in crate::turn) const BYTES_PER_TOKEN: usize = 4;
 
 /// A full opening leaves room for tools that the client forces later, which must be declared.
 const SPARE_PLACES: usize = 8;

@@ -10,7 +10,7 @@ use moka::sync::Cache;
 
 use super::entry::{Entry, Layout, MARKER};
 use super::listing::Listing;
-use super::{Shape, Shapes, Slot, Toolset, Unmanaged};
+use super::lists::{Shape, Shapes, Slot, Toolset, Unmanaged};
 use crate::catalog::Catalog;
 use crate::error::{Error, ErrorKind, Result};
 use crate::json::{Json, Object};
@@ -30,7 +30,24 @@ impl Default for KnownEntries {
     }
 }
 
-pub(super) struct Reader<'a> {
+impl Toolset {
+    /// `descriptions` replace those of the tools that they name.
+    pub fn new(shapes: Shapes, sources: &[Json], descriptions: &BTreeMap<String, String>) -> Result<Self> {
+        Reader::new(shapes, descriptions, None).read(sources)
+    }
+
+    /// As [`Self::new`], with the entries that are `known` from other lists in the format of that name.
+    pub fn knowing(
+        known: (&KnownEntries, &str),
+        shapes: Shapes,
+        sources: &[Json],
+        descriptions: &BTreeMap<String, String>,
+    ) -> Result<Self> {
+        Reader::new(shapes, descriptions, Some(known)).read(sources)
+    }
+}
+
+struct Reader<'a> {
     shapes: Shapes<'a>,
     descriptions: &'a BTreeMap<String, String>,
     /// With the name of the format whose shapes these are.
@@ -44,7 +61,7 @@ pub(super) struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(
+    fn new(
         shapes: Shapes<'a>,
         descriptions: &'a BTreeMap<String, String>,
         known: Option<(&'a KnownEntries, &'a str)>,
@@ -53,7 +70,7 @@ impl<'a> Reader<'a> {
         Self { shapes, descriptions, known, entries, listing, unmanaged, has_helpers: false, counted_tokens: 0 }
     }
 
-    pub fn read(mut self, sources: &[Json]) -> Result<Toolset> {
+    fn read(mut self, sources: &[Json]) -> Result<Toolset> {
         let sources: Vec<Json> = sources.iter().map(Json::detached).collect();
         let (mut lists, mut tokens) = (Vec::new(), 0);
         for source in &sources {
