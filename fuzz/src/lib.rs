@@ -55,7 +55,12 @@ pub fn request(name: &str, data: &[u8]) {
     let sent = format.patched(
         &request,
         Patch {
-            tool_lists: Some(request.toolset.trimmed(&Declaration { rounds: &rounds, helpers: &helpers, deferred, order: None })),
+            tool_lists: Some(request.toolset.trimmed(&Declaration {
+                rounds: &rounds,
+                helpers: &helpers,
+                deferred,
+                ..Declaration::default()
+            })),
             system: Some("A note.".to_owned()),
             items: Some(
                 unsigned.chain(format.said(&request, &[call])).chain(format.replies(&request, &[reply])).collect(),
