@@ -26,8 +26,8 @@ use crate::text::ends;
 const SETTLED: f32 = 0.12;
 const USUAL_TERMS: f32 = 8.0;
 const MOST_UNSETTLED: f32 = 0.3;
-/// Words never settle a request of more parts.
-const MAX_SETTLED_PARTS: usize = 2;
+/// Words never settle a request of so many parts, and the transformer reads each of them by itself.
+const MANY_PARTS: usize = 3;
 /// Tools that resemble the leaders tend to be needed with them.
 const LIKE_THE_LEADERS: f32 = 0.25;
 
@@ -62,7 +62,7 @@ struct Findings<'a> {
     parts: Vec<Part<'a>>,
 }
 
-/// The transformer's scores for the request, and for each of its parts.
+/// The transformer's scores for the request, and for each of its parts if it has many.
 struct Meaning {
     whole: Scores,
     parts: Vec<Scores>,
@@ -153,7 +153,7 @@ impl<'a> Ranker<'a> {
             scores.scaled_add(LIKE_THE_LEADERS, &standardized(bm25.likeness(&leaders)));
         }
         let of_part = |(at, part): (usize, &Part)| {
-            let by_transformer = by_transformer.as_ref().and_then(|meaning| meaning.parts.get(at));
+            let by_transformer = by_transformer.as_ref().map(|meaning| meaning.parts.get(at).unwrap_or(&meaning.whole));
             &part.lexical * weights.bm25 + meaning(part.reading.as_ref(), by_transformer)
         };
         let parts = findings.parts.iter().enumerate().map(of_part).collect();
@@ -168,7 +168,7 @@ impl<'a> Ranker<'a> {
         // The transformer takes longer over a long request, and adds less to its many words.
         let tolerance = (SETTLED * (findings.terms.len() as f32 / USUAL_TERMS).sqrt()).min(MOST_UNSETTLED);
         query.earlier.is_empty()
-            && findings.parts.len() <= MAX_SETTLED_PARTS
+            && findings.parts.len() < MANY_PARTS
             && leaders.first().is_some_and(|first| findings.lexical[*first] > 0.0)
             && ranking.chance_of(rest) < tolerance
     }
@@ -190,10 +190,10 @@ impl<'a> Ranker<'a> {
     }
 }
 
-/// The transformer reads each part by itself, in place of the whole: together, their tokens colour each other.
+/// Many parts are read one by one in place of the whole, where their tokens would colour each other.
 fn meaning(semantic: &Semantic, request: &str, parts: &[Part]) -> Option<Meaning> {
     let scores = |comparison: &Comparison| comparison.whole() + comparison.by_tokens();
-    if parts.is_empty() {
+    if parts.len() < MANY_PARTS {
         return Some(Meaning { whole: scores(&semantic.compare(&*semantic.embed(request)?)), parts: Vec::new() });
     }
     let bytes = if request.len() > EMBEDDED_BYTES { EMBEDDED_BYTES / parts.len() } else { EMBEDDED_BYTES };
