@@ -4,9 +4,7 @@
 use std::collections::HashSet;
 
 use super::names;
-use crate::catalog::Tool;
 use crate::json::Object;
-use crate::schema;
 use crate::text::{head, sentences, words};
 
 const MIN_ACTIONS: usize = 5;
@@ -18,27 +16,24 @@ const LONG_DESCRIPTION: usize = 16;
 const SWITCHES: [&str; 8] = ["action", "operation", "op", "command", "subcommand", "method", "function", "endpoint"];
 
 /// One text for each action; none for an ordinary tool.
-pub(super) fn of(tool: &Tool) -> Vec<String> {
-    let mut schema = Schema::default();
-    if let Some(parameters) = &tool.parameters {
-        schema::visit_each(parameters, |node, name| schema.read(node, name));
-    }
-    let prose = [&tool.description].into_iter().chain(&schema.prose);
-    let entries = prose.flat_map(|text| clauses(text)).filter_map(|clause| Some((entry_name(clause)?, clause)));
+pub(super) fn of(description: &str, schema: &Schema) -> Vec<String> {
+    let prose = [description].into_iter().chain(schema.prose.iter().map(String::as_str));
+    let entries = prose.flat_map(clauses).filter_map(|clause| Some((entry_name(clause)?, clause)));
     let entries: Vec<_> = entries.filter(|(name, _)| !schema.parameters.contains(*name)).collect();
     let mut described: HashSet<&str> = entries.iter().map(|(name, _)| *name).collect();
     let others = schema.values.iter().map(String::as_str).filter(|value| described.insert(value));
     let mut actions: Vec<&str> = entries.iter().map(|(_, entry)| *entry).chain(others).collect();
     if actions.len() < MIN_ACTIONS {
-        actions = clauses(&tool.description).flat_map(names_or_whole).collect();
+        actions = clauses(description).flat_map(names_or_whole).collect();
         actions.truncate(if actions.len() < LONG_DESCRIPTION { 0 } else { MAX_ACTIONS });
     }
     let in_words = |action: &str| words(head(action, ACTION_BYTES)).join(" ");
     actions.into_iter().take(MAX_ACTIONS).map(in_words).filter(|action| !action.is_empty()).collect()
 }
 
+/// What a tool's parameters say of its actions.
 #[derive(Default)]
-struct Schema {
+pub(super) struct Schema {
     parameters: HashSet<String>,
     /// Of the parameters that choose the action: their values, and their descriptions.
     values: Vec<String>,
@@ -46,7 +41,7 @@ struct Schema {
 }
 
 impl Schema {
-    fn read(&mut self, node: &Object, name: Option<&str>) {
+    pub fn read(&mut self, node: &Object, name: Option<&str>) {
         let Some(name) = name else { return };
         self.parameters.insert(name.to_owned());
         if words(name).last().is_some_and(|last| SWITCHES.contains(&last.as_str())) {

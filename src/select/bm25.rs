@@ -20,7 +20,7 @@ pub(super) struct Document {
 }
 
 impl Document {
-    /// `fields` are the words of the name, the description and the parameters.
+    /// `fields` are the words of the name, the description and the parameters, and `actions` are texts.
     pub fn new(fields: &[Vec<String>; 3], actions: &[String]) -> Self {
         let mut places = KeyMap::default();
         let mut counts: Vec<(Key, [u16; 3])> = Vec::new();

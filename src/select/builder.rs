@@ -63,7 +63,8 @@ impl SelectorBuilder {
         self
     }
 
-    /// Ranks at most this many tools into a selection; 15 by default. Fewer go in where the router is sure.
+    /// Ranks at most this many tools into a selection; 15 by default. Fewer go in where the router is sure, or
+    /// beside standing tools.
     pub fn max_tools(mut self, count: usize) -> Self {
         self.limits.max_tools = count;
         self

@@ -1,7 +1,8 @@
 //! The two-stage router: keywords and BM25, then embeddings, fused into a chance for each tool.
 //!
 //! A [`Selector`] holds a catalog's `index`, which is joined from a `profile` of each tool. A conversation becomes
-//! a `query`; `rank` gives each tool a chance, and `pick` takes the tools that rules demand and then the likeliest.
+//! a `query`, without its `envelope`; `rank` scores each tool, `ranking` turns the scores into chances, and
+//! `pick` takes the tools that rules demand and then the likeliest.
 
 mod actions;
 mod addresses;

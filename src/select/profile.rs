@@ -12,7 +12,7 @@ use super::standing::{self, Candidate};
 use super::terms::content_words;
 use super::tool_text::ToolText;
 use super::word_vectors::Vocabulary;
-use super::{actions, copies, keywords};
+use super::{copies, keywords};
 use crate::catalog::Tool;
 
 /// The size of the usual models' vectors.
@@ -42,7 +42,7 @@ impl Profile {
         let text = ToolText::new(tool);
         let fields = text.fields();
         let words = fields.each_ref().map(|field| content_words(field));
-        let actions = actions::of(tool);
+        let actions = text.actions();
         Self {
             document: Document::new(&words, &actions),
             identity: copies::identity(tool),
