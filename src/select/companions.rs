@@ -2,6 +2,7 @@
 
 use super::index::Index;
 use super::scores::Scores;
+use crate::learn::Experience;
 
 const LEADERS: usize = 3;
 /// The share of a leader's chance that its family gets.
@@ -13,12 +14,13 @@ const MENTIONED: f32 = 0.2;
 /// Less would only fill the last places of a request that needs none.
 const LEAST_GAIN: f32 = 0.001;
 
-/// `order` has the likeliest tool first.
-pub(super) fn of_leaders(index: &Index, chances: &Scores, order: &[usize]) -> Scores {
+/// `order` has the likeliest tool first. Where traffic has shown what goes with a leader, nothing is inferred.
+pub(super) fn of_leaders(index: &Index, chances: &Scores, order: &[usize], experience: Option<&Experience>) -> Scores {
     let kinship = index.kinship();
     let own = chances.mapv(|chance| chance.powf(OWN_CHANCE));
     let mut gains = Scores::zeros(chances.len());
-    for leader in order.iter().copied().take(LEADERS) {
+    let is_new = |tool: &usize| experience.is_none_or(|experience| experience.popularity[*tool] == 0.0);
+    for leader in order.iter().copied().take(LEADERS).filter(is_new) {
         let kin = kinship.chances(leader);
         let weights = &kin * &own;
         // A tool without a family has little to give.

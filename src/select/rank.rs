@@ -108,7 +108,7 @@ impl<'a> Ranker<'a> {
             ranking.settle(&odds);
         }
         if !query.only_matches {
-            ranking.add_companions(index);
+            ranking.add_companions(index, None);
         }
         if let Some(experience) = self.experience {
             let embedding = semantic.and_then(|semantic| semantic.embed(&request));
@@ -181,7 +181,7 @@ impl<'a> Ranker<'a> {
         ranking.add(Signal { reason: Reason::Learned, scores: bonus });
         ranking.settle(&odds);
         if !query.only_matches {
-            ranking.add_companions(self.scorer.index);
+            ranking.add_companions(self.scorer.index, self.experience);
         }
         for at in &safe {
             ranking.chances[*at] = ranking.chances[*at].max(FLOOR);

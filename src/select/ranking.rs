@@ -5,6 +5,7 @@ use super::copies::Meant;
 use super::index::Index;
 use super::scores::{Scores, Signal, descending, softmax};
 use super::selection::Reason;
+use crate::learn::Experience;
 
 /// Below this chance a tool is not worth its tokens.
 pub(super) const FLOOR: f32 = 0.0002;
@@ -102,8 +103,9 @@ impl Ranking {
     }
 
     /// Raises the tools that go with the likeliest.
-    pub fn add_companions(&mut self, index: &Index) {
-        for (at, gain) in companions::of_leaders(index, &self.chances, &self.order).into_iter().enumerate() {
+    pub fn add_companions(&mut self, index: &Index, experience: Option<&Experience>) {
+        for (at, gain) in companions::of_leaders(index, &self.chances, &self.order, experience).into_iter().enumerate()
+        {
             if gain > self.chances[at] {
                 self.lifted[at] = Some(Reason::Companion);
             }
