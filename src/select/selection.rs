@@ -162,9 +162,14 @@ impl Selection {
 
 #[cfg(feature = "turn")]
 impl Selection {
-    /// The picks that tell most of what the request is about.
+    /// The picks that something in the conversation points to.
+    pub(crate) fn hinted(&self) -> impl Iterator<Item = &Pick> {
+        self.picks.iter().filter(|pick| !pick.reason.is_unasked() && pick.reason != Reason::Guess)
+    }
+
+    /// Those of them that tell most of what it is about.
     pub(crate) fn leaders(&self) -> impl Iterator<Item = &Pick> {
         const LEADERS: usize = 8;
-        self.picks.iter().filter(|pick| !pick.reason.is_unasked()).take(LEADERS)
+        self.hinted().take(LEADERS)
     }
 }

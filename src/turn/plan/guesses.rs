@@ -31,11 +31,10 @@ struct Guess {
 /// What comes with a user's turn besides the tools that are `given` anyway, likeliest first.
 pub(super) fn for_turn(offer: &Offer, conditions: &Conditions, selection: &Selection, given: &[usize]) -> Vec<Pick> {
     let request = offer.request();
-    let asked_for = || selection.picks.iter().filter(|pick| !pick.reason.is_unasked());
     let leaders = selection.leaders().map(|pick| (pick.position, f64::from(pick.confidence)));
     let mut guesses = companions(offer, leaders);
     guesses.values_mut().for_each(|guess| guess.chance = BESIDE_A_PICK * guess.chance.powf(FLATTENING));
-    for pick in asked_for() {
+    for pick in selection.hinted() {
         let as_companion = guesses.get(&pick.position).map_or(0.0, |guess| guess.chance);
         let chance = f64::from(pick.confidence).powf(FLATTENING) + as_companion;
         guesses.insert(pick.position, Guess { tool: pick.position, chance });
@@ -52,7 +51,7 @@ pub(super) fn for_turn(offer: &Offer, conditions: &Conditions, selection: &Selec
             reason: Reason::Companion,
             confidence: chance as f32,
         };
-        asked_for().find(|pick| pick.position == tool).cloned().unwrap_or_else(companion)
+        selection.hinted().find(|pick| pick.position == tool).cloned().unwrap_or_else(companion)
     };
     worth_giving(offer, conditions, guesses, given, most).into_iter().map(pick_of).collect()
 }

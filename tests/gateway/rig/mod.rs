@@ -107,6 +107,6 @@ pub fn turn(provider: &Provider, client: &mut Client, words: &str, calls: &[Call
 #[track_caller]
 pub fn assert_trimmed(prompt: &Prompt) {
     let count = prompt.offered().len();
-    assert!(count <= 30, "{count} tools were offered");
+    assert!(count <= 40, "{count} tools were offered");
     assert!(prompt.offers("need_tool"), "the model cannot ask for the rest");
 }

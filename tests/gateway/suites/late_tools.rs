@@ -175,7 +175,9 @@ fn use_tool_beside_a_native_call_keeps_the_order() {
 fn a_refused_native_route_is_abandoned_unseen_and_after_two_refusals_for_others_too() {
     let wires = [MESSAGES, SIGNING, RESPONSES, CHAINED].into_iter().flat_map(|wire| [wire, wire.streamed()]);
     each(wires, |wire| {
-        let rig = Rig::start(Behaviour { refuses_native: true, ..CACHING }, APPEND);
+        // With a price on waits, so many reroutes would buy the third conversation all the tools.
+        let flags = [APPEND, &["--wait-price", "0"]].concat();
+        let rig = Rig::start(Behaviour { refuses_native: true, ..CACHING }, &flags);
         let mut client = rig.client(wire);
         let (mut second, mut third) = (client.clone(), client.clone());
         rig.turn(&mut client, QUESTION, &[omitted()]);
