@@ -11,6 +11,8 @@ pub(super) const OUTPUT: f64 = 40.0;
 const LATE_TOOLS: f64 = 0.5;
 /// For each request, in recorded runs of agents.
 pub(super) const USUAL_REROUTES: f64 = 0.1;
+/// Trimming saves much where it leaves less than this share of the direct cost.
+const MUCH_SAVED: f64 = 0.7;
 /// A cache miss buys few native calls, so it gets only this share of what the opening leaves of the premium.
 const LATE_SHARE: f64 = 0.5;
 
@@ -26,6 +28,12 @@ pub(crate) enum Choice {
     Picks,
     /// Only what every conversation gets is declared, and the picks come at the end.
     Bare,
+}
+
+impl Choice {
+    fn is_whole(self) -> bool {
+        matches!(self, Self::Untouched | Self::Everything)
+    }
 }
 
 /// A conversation that is about to open, in tokens.
@@ -152,23 +160,26 @@ impl Situation {
             .filter(|(_, open)| *open)
             .map(|(choice, _)| (choice, self.cost(choice, price)))
             .collect();
-        let cheapest = costs.iter().map(|(_, cost)| *cost).fold(f64::MAX, f64::min);
+        let least = |costs: &mut dyn Iterator<Item = &(Choice, f64)>| costs.min_by(|a, b| a.1.total_cmp(&b.1)).copied();
+        let cheapest = least(&mut costs.iter()).unwrap_or((Choice::Picks, 0.0));
+        let trimmed = least(&mut costs.iter().filter(|(choice, _)| !choice.is_whole())).unwrap_or(cheapest).1;
         let (premium, credit) =
             if self.late_is_native { (0.0, 0.0) } else { (policy.native_premium, self.credit.max(0.0)) };
-        let direct = self.cost(Choice::Untouched, price).max(cheapest);
-        // What is spent on guesses earns no premium.
-        let without_guesses = cheapest - self.guesses * (price.write + (self.requests - 1.0) * price.read);
-        let own = (cheapest + premium * without_guesses.max(0.0)).min(direct);
-        // All the tools spare the waits too. That counts in place of guesses and premium, where it is worth more.
+        let direct = self.cost(Choice::Untouched, price).max(cheapest.1);
+        let guesses = self.guesses * (price.write + (self.requests - 1.0) * price.read);
+        let lean = (trimmed - guesses).clamp(0.0, cheapest.1);
         // The history is left out of a wait's price here, or any long conversation would get hundreds of tools.
         let wait = policy.wait_price * self.original * price.read;
         let waits = self.reroutes.min(USUAL_REROUTES) * self.requests * wait;
-        let worth = |choice| match choice {
-            Choice::Untouched | Choice::Everything => own.max(without_guesses + waits).min(direct),
-            Choice::Most | Choice::Picks | Choice::Bare => own,
+        // Models choose better from few tools, so the cost of guesses does not count in favour of all of them, unless
+        // it leaves little to save.
+        let against_whole = if trimmed < MUCH_SAVED * direct { lean } else { trimmed };
+        let worth = |choice: Choice| match choice.is_whole() {
+            true => (against_whole + waits.max(premium * lean)).min(direct),
+            false => (trimmed + premium * lean).min(direct),
         };
-        let affordable = costs.into_iter().find(|(choice, cost)| *cost <= (worth(*choice) + credit).min(direct));
-        let (choice, cost) = affordable.unwrap_or((Choice::Picks, cheapest));
+        let affordable = costs.iter().find(|(choice, cost)| *cost <= (worth(*choice) + credit).min(direct));
+        let (choice, cost) = affordable.copied().unwrap_or(cheapest);
         let left = worth(choice) - cost;
         let (allowance, saved) = match choice {
             // A shared opening must stay as it is, so what it leaves is saved up for another conversation.

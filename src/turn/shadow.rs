@@ -41,12 +41,16 @@ async fn rehearse(engine: &Arc<Engine>, inbound: &Inbound, mut meter: Meter, ans
     missed.dedup();
     imagine_call(&mut planned, record.usage.last());
     if !missed.is_empty() {
-        planned.plan.admit(&missed);
+        planned.plan.request().catalog().prepare_companions(missed.iter().copied()).await;
+        planned.plan.grant(&missed);
         imagine_call(&mut planned, record.usage.last());
     }
     planned.report(record);
     record.missed = planned.plan.request().names(&missed).into_iter().map(str::to_owned).collect();
     record.reroutes = u32::from(!missed.is_empty());
+    if planned.plan.offer().is_trimmed() {
+        engine.outlook.count_trimmed(planned.planner.model_key, record.reroutes);
+    }
     if let Some(answer) = answer {
         let stored_as = answer.continuation.as_deref();
         commit(

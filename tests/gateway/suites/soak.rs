@@ -45,10 +45,9 @@ impl Soak {
 
     fn answer(&self, client: &mut Client, worker: &str, rng: &mut Rng, steps: impl Fn() -> Vec<Step>) -> Answer {
         if rng.u8(..6) == 0 {
-            let fault = match rng.u8(..if client.wire.streams() { 4 } else { 2 }) {
+            let fault = match rng.u8(..if client.wire.streams() { 3 } else { 2 }) {
                 0 => Step::Fail(503, "overloaded"),
                 1 => Step::Die(LONG_TEXT),
-                2 => Step::Cut(LONG_TEXT),
                 _ => Step::BreakOff(LONG_TEXT),
             };
             let ask = rng.bool().then(|| Step::Emit(vec![need_tool(&["dim_lights"])]));

@@ -9,7 +9,7 @@ use super::{log_of, record, report};
 use crate::suites::operations::{assert_holds, output};
 
 const NAME: &str = "<img src=x onerror=alert(1)>\"'\u{1b}[2J{{7*7}}";
-const PROMPT: &str = "</td><script>document.title='taken'</script> 明天下雨吗";
+const PROMPT: &str = "明天下雨吗 <script>document.title='taken' // for now";
 
 /// Shows the page in three frames, and writes down what became of it in each.
 const HARNESS: &str = r#"<!doctype html><meta charset="utf-8">
