@@ -81,7 +81,8 @@ fn a_conversation_signed_before_the_gateway_existed_goes_on() {
 
 #[test]
 fn a_conversation_goes_on_when_the_client_compacts_it() {
-    let rig = Rig::start(CACHING, &[]);
+    // This model reads its cache so cheaply that a price on waits would buy the second opening all the tools.
+    let rig = Rig::start(CACHING, &["--wait-price", "0"]);
     rig.each(BOTH, |wire| {
         let mut client = rig.client(wire);
         rig.turn(&mut client, QUESTION, &[omitted()]);
