@@ -62,8 +62,8 @@ impl PriceRule {
     /// A name without a version stands for the latest model.
     pub(super) fn is_for(&self, model: &str) -> bool {
         let name = model.rsplit('/').next().unwrap_or_default();
-        let own = version(name.trim_start_matches(|letter: char| !letter.is_ascii_digit()));
-        self.models.is_match(model) && own.zip(self.since).is_none_or(|(own, since)| own >= since)
+        let own = || version(name.trim_start_matches(|letter: char| !letter.is_ascii_digit()));
+        self.models.is_match(model) && self.since.is_none_or(|since| own().is_none_or(|own| own >= since))
     }
 
     pub(super) fn apply(&self, mut price: Price) -> Price {

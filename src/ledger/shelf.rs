@@ -7,8 +7,9 @@ use blake3::Hash;
 use bytes::Bytes;
 use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
+use serde::Deserialize;
 
-use super::entry::{Entry, VERSION};
+use super::entry::{Entry, Splice, VERSION};
 use crate::store::Store;
 
 const MEMORY_BYTES: u64 = 12 << 20;
@@ -105,7 +106,11 @@ fn write(entry: &Entry) -> Option<(Recent, Bytes)> {
     let text = Bytes::from(serde_json::to_vec(&entry).ok()?);
     // Its items are slices of whole requests and answers, which must not be kept alive.
     if !entry.splice.before.is_empty() || entry.splice.answer.is_some() {
-        entry.splice = serde_json::from_slice::<Entry>(&text).map(|copy| copy.splice).unwrap_or_default();
+        #[derive(Deserialize)]
+        struct Copy {
+            splice: Splice,
+        }
+        entry.splice = serde_json::from_slice::<Copy>(&text).map(|copy| copy.splice).unwrap_or_default();
     }
     Some((Recent { entry: Arc::new(entry), bytes: text.len() }, text))
 }

@@ -2,101 +2,86 @@
 //! companions of tools that are picked or asked for. Agents use several tools of the one or two servers that a task
 //! leads them to.
 
-use std::collections::HashMap;
-
 use super::offer::{BYTES_PER_TOKEN, Offer};
 use super::start::Conditions;
 use crate::cost::{Prompt, Stakes};
 use crate::ledger::Route;
 use crate::mode::Mode;
 use crate::select::{Pick, Reason, Selection};
+use crate::turn::request::Request;
 
 /// The router's confidences are for one call, and add up to 1. A conversation makes several, so the chance that it
 /// needs a tool is this power of the confidence. These figures are fitted on recorded runs.
-const FLATTENING: f64 = 0.6;
+const FLATTENING: f32 = 0.6;
 /// The chance of the nearest companion of a sure pick, and of a tool that the model has asked for.
-const BESIDE_A_PICK: f64 = 0.06;
-const BESIDE_A_WISH: f64 = 0.12;
+const BESIDE_A_PICK: f32 = 0.06;
+const BESIDE_A_WISH: f32 = 0.12;
 /// The companion at this place has half the nearest one's chance.
-const HALF_AS_NEAR: f64 = 4.0;
+const HALF_AS_NEAR: f32 = 4.0;
 /// The first turn's guesses also serve all later ones, which need fewer new tools.
-const IN_A_LATER_TURN: f64 = 0.4;
-
-/// A tool that may be needed.
-struct Guess {
-    tool: usize,
-    chance: f64,
-}
+const IN_A_LATER_TURN: f32 = 0.4;
 
 /// What comes with a user's turn besides the tools that are `given` anyway, likeliest first.
 pub(super) fn for_turn(offer: &Offer, conditions: &Conditions, selection: &Selection, given: &[usize]) -> Vec<Pick> {
     let request = offer.request();
-    let leaders = selection.leaders().map(|pick| (pick.position, f64::from(pick.confidence)));
-    let mut guesses = companions(offer, leaders);
-    guesses.values_mut().for_each(|guess| guess.chance = BESIDE_A_PICK * guess.chance.powf(FLATTENING));
-    for pick in selection.hinted() {
-        let as_companion = guesses.get(&pick.position).map_or(0.0, |guess| guess.chance);
-        let chance = f64::from(pick.confidence).powf(FLATTENING) + as_companion;
-        guesses.insert(pick.position, Guess { tool: pick.position, chance });
-    }
-    if offer.is_continued() {
-        guesses.values_mut().for_each(|guess| guess.chance *= IN_A_LATER_TURN);
-    }
     // A long conversation must not end up with every tool.
     let most = (request.limits().max_tools + request.context().settings().companions()).saturating_sub(offer.idle());
-    let pick_of = |Guess { tool, chance }| {
+    let mut chances = nearness(offer, selection.leaders().map(|pick| (pick.position, pick.confidence)));
+    for chance in chances.iter_mut().filter(|chance| **chance > 0.0) {
+        *chance = BESIDE_A_PICK * chance.powf(FLATTENING);
+    }
+    for pick in selection.hinted() {
+        chances[pick.position] += pick.confidence.powf(FLATTENING);
+    }
+    if offer.is_continued() {
+        chances.iter_mut().for_each(|chance| *chance *= IN_A_LATER_TURN);
+    }
+    let pick_of = |tool: usize| {
         let companion = || Pick {
             position: tool,
             tool: request.tools().at(tool).clone(),
             reason: Reason::Companion,
-            confidence: chance as f32,
+            confidence: chances[tool],
         };
         selection.hinted().find(|pick| pick.position == tool).cloned().unwrap_or_else(companion)
     };
-    worth_giving(offer, conditions, guesses, given, most).into_iter().map(pick_of).collect()
+    worth_giving(offer, conditions, &chances, given, most).into_iter().map(pick_of).collect()
 }
 
 /// What comes with the tools that the model has asked for.
 pub(super) fn for_wishes(offer: &Offer, conditions: &Conditions, wished: &[usize]) -> Vec<usize> {
-    let mut guesses = companions(offer, wished.iter().map(|tool| (*tool, BESIDE_A_WISH)));
-    guesses.values_mut().for_each(|guess| guess.chance = guess.chance.min(BESIDE_A_WISH));
-    let most = offer.request().limits().max_tools;
-    worth_giving(offer, conditions, guesses, wished, most).into_iter().map(|guess| guess.tool).collect()
+    let mut chances = nearness(offer, wished.iter().map(|tool| (*tool, 1.0)));
+    chances.iter_mut().for_each(|chance| *chance = BESIDE_A_WISH * chance.min(1.0));
+    worth_giving(offer, conditions, &chances, wished, offer.request().limits().max_tools)
 }
 
-/// Each companion's chance is the sum of its leaders' weights, less the further it is from them.
-fn companions(offer: &Offer, leaders: impl Iterator<Item = (usize, f64)>) -> HashMap<usize, Guess> {
+/// For each tool, the weights of the `leaders` whose companion it is, each less the further it is from them.
+fn nearness(offer: &Offer, leaders: impl Iterator<Item = (usize, f32)>) -> Vec<f32> {
     let request = offer.request();
-    let mut guesses = HashMap::new();
-    if request.context().settings().companions() == 0 {
-        return guesses;
-    }
-    for (leader, weight) in leaders {
+    let mut nearness = vec![0.0; request.tools().len()];
+    for (leader, weight) in leaders.filter(|_| may_guess(request) && request.context().settings().companions() > 0) {
         let permitted = request.catalog().companions(leader).iter().filter(|tool| request.permitted().contains(**tool));
-        for (place, &tool) in permitted.enumerate() {
-            let guess = guesses.entry(tool).or_insert(Guess { tool, chance: 0.0 });
-            guess.chance += weight / (1.0 + place as f64 / HALF_AS_NEAR);
+        for (place, tool) in permitted.enumerate() {
+            nearness[*tool] += weight / (1.0 + place as f32 / HALF_AS_NEAR);
         }
     }
-    guesses
+    nearness
 }
 
-/// The likeliest guesses that pay. With those `given` they are `most` at most.
-fn worth_giving(
-    offer: &Offer,
-    conditions: &Conditions,
-    guesses: HashMap<usize, Guess>,
-    given: &[usize],
-    most: usize,
-) -> Vec<Guess> {
+fn may_guess(request: &Request) -> bool {
+    request.context().mode() == Mode::Auto && !request.is_small_agent() && request.limits().token_budget.is_none()
+}
+
+/// The likeliest tools whose `chances` pay for them. With those `given` they are `most` at most.
+fn worth_giving(offer: &Offer, conditions: &Conditions, chances: &[f32], given: &[usize], most: usize) -> Vec<usize> {
     let request = offer.request();
-    let context = request.context();
-    if context.mode() != Mode::Auto || request.is_small_agent() || request.limits().token_budget.is_some() {
-        return Vec::new();
-    }
     let mut given = offer.not_shown(given);
     given.sort_unstable();
     given.dedup();
+    let most = if offer.route() == Route::Declare { most.min(offer.room()) } else { most };
+    if !may_guess(request) || most <= given.len() {
+        return Vec::new();
+    }
     // No guess is worth a cache miss, but it may join one.
     let is_cached = offer.is_open() && conditions.forecast.caches;
     let costs_a_miss = |tool: usize| match offer.route() {
@@ -106,15 +91,13 @@ fn worth_giving(
     };
     let misses_anyway = given.iter().any(|tool| costs_a_miss(*tool));
     let stakes = stakes(offer, conditions);
-    let mut guesses: Vec<Guess> = guesses.into_values().collect();
-    guesses.retain(|Guess { tool, chance, .. }| {
-        let is_new = !offer.is_shown(*tool) && !given.contains(tool);
-        let tokens = request.wire().toolset.lean_tokens([*tool]);
-        is_new && (misses_anyway || !costs_a_miss(*tool)) && stakes.favour(chance.min(1.0), tokens)
+    let mut guesses = request.tools_where(|tool| {
+        let is_new = chances[tool] > 0.0 && !offer.is_shown(tool) && !given.contains(&tool);
+        let pays = || stakes.favour(chances[tool].min(1.0).into(), request.wire().toolset.lean_tokens([tool]));
+        is_new && (misses_anyway || !costs_a_miss(tool)) && pays()
     });
-    guesses.sort_by(|a, b| b.chance.total_cmp(&a.chance).then(a.tool.cmp(&b.tool)));
-    let room = if offer.route() == Route::Declare { most.min(offer.room()) } else { most };
-    guesses.truncate(room.saturating_sub(given.len()));
+    guesses.sort_by(|a, b| chances[*b].total_cmp(&chances[*a]));
+    guesses.truncate(most - given.len());
     guesses
 }
 
