@@ -51,7 +51,10 @@ impl IndexedCatalog {
         settings: &RoutingSettings,
         known: &Known,
     ) -> Result<Self, Untrimmed> {
-        if lists.iter().map(|list| list.items().len()).sum::<usize>() > settings.max_catalog {
+        let exceeds = |count: fn(&Json) -> usize| lists.iter().map(count).sum::<usize>() > settings.max_catalog;
+        // Commas are far quicker to count than items, and never fewer.
+        let commas = |list: &Json| 1 + list.as_str().bytes().filter(|byte| *byte == b',').count();
+        if exceeds(commas) && exceeds(|list| list.items().len()) {
             return Err(Untrimmed::TooManyTools);
         }
         let toolset =

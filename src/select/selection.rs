@@ -170,6 +170,7 @@ impl Selection {
     /// Those of them that tell most of what it is about.
     pub(crate) fn leaders(&self) -> impl Iterator<Item = &Pick> {
         const LEADERS: usize = 8;
-        self.hinted().take(LEADERS)
+        const LEAST_CONFIDENCE: f32 = 0.02;
+        self.hinted().filter(|pick| pick.confidence >= LEAST_CONFIDENCE).take(LEADERS)
     }
 }

@@ -4,8 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use super::record::VERSION;
 use crate::catalog::Tool;
-use crate::json::Json;
-use crate::text::tokens;
 use crate::wire::Toolset;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -27,11 +25,10 @@ pub(crate) struct Listed {
 
 impl Listing {
     pub fn new(catalog: &str, toolset: &Toolset) -> Self {
-        let offered = toolset.catalog.tools().zip(&toolset.entries).map(|(tool, entry)| {
-            // The entry as it came is not kept apart, but it differs from the lean one only in its definition.
-            let original = tokens(Json::from(tool.definition("parameters")).as_str());
-            let tokens = (entry.lean_tokens + original).saturating_sub(tokens(entry.definition.as_str()));
-            Listed { name: tool.name.clone(), server: server(tool).map(str::to_owned), tokens }
+        let offered = toolset.catalog.tools().zip(&toolset.entries).map(|(tool, entry)| Listed {
+            name: tool.name.clone(),
+            server: server(tool).map(str::to_owned),
+            tokens: entry.original_tokens(),
         });
         Self { version: VERSION, catalog: catalog.to_owned(), offered: offered.collect() }
     }

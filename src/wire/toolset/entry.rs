@@ -33,6 +33,7 @@ pub(crate) struct Entry {
     /// Of `lean`.
     pub(super) digest: u128,
     deferred: OnceLock<Json>,
+    original_tokens: OnceLock<usize>,
 }
 
 impl Entry {
@@ -80,6 +81,7 @@ impl Entry {
             namespace: namespace.map(str::to_owned),
             tool: Arc::new(tool),
             deferred: OnceLock::new(),
+            original_tokens: OnceLock::new(),
             marker,
             lean,
         }
@@ -87,6 +89,15 @@ impl Entry {
 
     pub(super) fn deferred(&self) -> &Json {
         self.deferred.get_or_init(|| self.lean.open().with("defer_loading", true).into())
+    }
+
+    /// Of the entry as the client sent it.
+    pub fn original_tokens(&self) -> usize {
+        *self.original_tokens.get_or_init(|| {
+            // That is not kept apart, but it differs from the lean one only in its definition.
+            let original = text::tokens(Json::from(self.tool.definition("parameters")).as_str());
+            (self.lean_tokens + original).saturating_sub(text::tokens(self.definition.as_str()))
+        })
     }
 
     /// About how much memory it takes.

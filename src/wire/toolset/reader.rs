@@ -78,14 +78,12 @@ impl<'a> Reader<'a> {
             tokens += text::tokens(remainder.as_str());
             lists.push(slots);
         }
-        let mut digest = blake3::Hasher::new();
-        for entry in &self.entries {
-            digest.update(entry.definition.as_str().as_bytes());
-        }
+        // One long text is hashed several times as fast as its pieces.
+        let definitions: String = self.entries.iter().map(|entry| entry.definition.as_str()).collect();
         Ok(Toolset {
             catalog: Catalog::sharing(self.entries.iter().map(|entry| Arc::clone(&entry.tool)).collect())?,
             entries: self.entries,
-            digest: digest.finalize().into(),
+            digest: blake3::hash(definitions.as_bytes()).into(),
             tokens: tokens + self.counted_tokens,
             listing_digest: self.listing.digest(),
             listing: Arc::new(self.listing),
