@@ -20,7 +20,26 @@ pub(crate) fn read_file(path: &Path, kind: ErrorKind) -> Result<String> {
 
 /// Tokens in OpenAI's `o200k_base` encoding. Other providers' counts differ by some percent.
 pub(crate) fn tokens(text: &str) -> usize {
-    bpe_openai::o200k_base().count(text)
+    let encoding = tiktoken_rs::o200k_base_singleton();
+    let (mut rest, mut count) = (text, 0);
+    while !rest.is_empty() {
+        let (slice, after) = rest.split_at(slice_end(rest));
+        count += encoding.count_ordinary(slice);
+        rest = after;
+    }
+    count
+}
+
+/// The encoder backtracks, and panics on a million spaces, so it gets a long text in slices. They end where a word
+/// does, which no token crosses; only a slice without any word is cut blindly.
+fn slice_end(text: &str) -> usize {
+    const SLICE_BYTES: usize = 32 << 10;
+    if text.len() <= SLICE_BYTES {
+        return text.len();
+    }
+    let ends_word = |pair: &[u8]| pair[0].is_ascii_alphabetic() && b" \n\",.:".contains(&pair[1]);
+    let last_letter = text.as_bytes()[..SLICE_BYTES].windows(2).rposition(ends_word);
+    last_letter.map_or_else(|| text.floor_char_boundary(SLICE_BYTES), |letter| letter + 1)
 }
 
 /// Whether `letter` belongs to a script that is written without spaces.

@@ -49,7 +49,7 @@ struct Tally {
 }
 
 fn tokens(text: &str) -> usize {
-    bpe_openai::o200k_base().count(text)
+    tiktoken_rs::o200k_base_singleton().count_ordinary(text)
 }
 
 /// The tools, and all of the system prompt but the agent's base prompt, which is its first paragraph.
