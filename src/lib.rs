@@ -98,3 +98,4 @@ pub use gateway::Gateway;
 #[cfg(feature = "turn")]
 pub use provider::Provider;
 pub use select::{Duty, Pick, Reason, Selection, Selector, SelectorBuilder};
+pub use wire::simplify;

@@ -11,14 +11,18 @@ const LEVELS: [&str; 6] = ["off", "error", "warn", "info", "debug", "trace"];
 
 /// `TOOLSIEVE_LOG` overrides `level`.
 pub(super) fn start(level: LevelFilter, format: LogFormat) -> Result<()> {
-    let level = match std::env::var("TOOLSIEVE_LOG").unwrap_or_default().trim() {
-        "" => level,
-        word => word.parse().map_err(|_| {
-            anyhow!("TOOLSIEVE_LOG is `{word}`, and none of {}{}", LEVELS.join(", "), did_you_mean(word, LEVELS))
-        })?,
-    };
     // Only our own lines: those of HTTP libraries can hold a URL with its key.
-    let log = tracing_subscriber::fmt().with_env_filter(EnvFilter::new(format!("toolsieve={level}")));
+    let filter = match std::env::var("TOOLSIEVE_LOG").unwrap_or_default().trim() {
+        // A download in silence looks like a hang.
+        "" => format!("toolsieve={level},toolsieve::embed::progress=info"),
+        word => {
+            let level: LevelFilter = word.parse().map_err(|_| {
+                anyhow!("TOOLSIEVE_LOG is `{word}`, and none of {}{}", LEVELS.join(", "), did_you_mean(word, LEVELS))
+            })?;
+            format!("toolsieve={level}")
+        }
+    };
+    let log = tracing_subscriber::fmt().with_env_filter(EnvFilter::new(filter));
     let log = log.with_writer(terminal::log).with_target(false);
     match format {
         LogFormat::Text => log.with_ansi(false).init(),

@@ -5,6 +5,7 @@ mod chat;
 mod check;
 mod completions;
 mod eval;
+pub mod hosted;
 mod learned;
 mod ledger;
 mod logging;
@@ -18,6 +19,7 @@ mod show;
 mod simplify;
 mod terminal;
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -83,7 +85,12 @@ Examples:
 
 /// Runs the command that the process was given.
 pub fn main() -> ExitCode {
-    match run() {
+    main_with(&std::env::args_os().collect::<Vec<_>>())
+}
+
+/// Runs the command in `arguments`, the first of which is the program's name.
+pub fn main_with(arguments: &[OsString]) -> ExitCode {
+    match run(arguments) {
         Ok(code) => code,
         // A reader such as `head` has had enough.
         Err(error)
@@ -100,8 +107,8 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn run() -> Result<ExitCode> {
-    let Cli { command, .. } = config::parse()?;
+fn run(arguments: &[OsString]) -> Result<ExitCode> {
+    let Cli { command, .. } = config::parse(arguments)?;
     match &command {
         Command::Serve(args) => logging::start(LevelFilter::INFO, args.observe.log_format)?,
         // The terminal is the command's.

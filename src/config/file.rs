@@ -69,7 +69,7 @@ fn is_path(flag: &str, word: &str) -> bool {
 }
 
 /// `value` as it would be typed, once the flag has accepted it.
-fn words_of(setting: &Arg, value: Value) -> Result<Vec<String>, String> {
+pub(super) fn words_of(setting: &Arg, value: Value) -> Result<Vec<String>, String> {
     let items = match value {
         Value::Array(items) if matches!(setting.get_action(), ArgAction::Append) => items,
         single => vec![single],

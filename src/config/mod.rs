@@ -1,6 +1,7 @@
 //! Settings. Each is a flag, a `TOOLSIEVE_*` variable and a key of the TOML file, in that order of rank.
 
 mod file;
+mod keywords;
 mod messages;
 mod observe;
 mod policy;
@@ -10,12 +11,14 @@ mod serve;
 mod state;
 mod values;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
 use clap::error::ContextKind;
 use clap::{Arg, ArgAction, ArgGroup, Args, Command, Parser};
 
+pub(crate) use keywords::from_keywords;
 pub(crate) use messages::did_you_mean;
 use messages::{PREFIX, complaint};
 pub(crate) use observe::{LogFormat, ObserveArgs, usage_folder};
@@ -62,13 +65,13 @@ fn settings() -> Vec<Arg> {
 }
 
 /// Reads the command line, the environment and the configuration file. Exits on a bad flag, as clap does.
-pub(crate) fn parse<T: Parser>() -> Result<T> {
-    let (settings, arguments) = (settings(), std::env::args_os().collect::<Vec<_>>());
-    let path = config_path(&arguments);
+pub(crate) fn parse<T: Parser>(arguments: &[OsString]) -> Result<T> {
+    let settings = settings();
+    let path = config_path(arguments);
     let values = path.map(|path| file::read(&path, &settings)).transpose()?.unwrap_or_default();
-    let matches = with_sources(T::command(), &settings, &values).try_get_matches_from(&arguments);
+    let matches = with_sources(T::command(), &settings, &values).try_get_matches_from(arguments);
     matches.and_then(|matches| T::from_arg_matches(&matches)).map_err(|error| {
-        match variable_behind(&error, &arguments) {
+        match variable_behind(&error, arguments) {
             Some(name) => Error::new(ErrorKind::Setting, format!("{name} has an {}", complaint(&error))),
             None => error.exit(),
         }
@@ -76,7 +79,7 @@ pub(crate) fn parse<T: Parser>() -> Result<T> {
 }
 
 /// clap blames a flag for its variable's value.
-fn variable_behind(error: &clap::Error, arguments: &[std::ffi::OsString]) -> Option<String> {
+fn variable_behind(error: &clap::Error, arguments: &[OsString]) -> Option<String> {
     error.get(ContextKind::InvalidValue)?;
     let blamed = error.get(ContextKind::InvalidArg)?.to_string();
     let flag = blamed.split([' ', '=']).next()?;
@@ -86,7 +89,7 @@ fn variable_behind(error: &clap::Error, arguments: &[std::ffi::OsString]) -> Opt
 }
 
 /// The file's values become clap's defaults, so its name has to be known first.
-fn config_path(arguments: &[std::ffi::OsString]) -> Option<PathBuf> {
+fn config_path(arguments: &[OsString]) -> Option<PathBuf> {
     let own: Vec<_> = arguments.iter().take_while(|argument| *argument != "--").collect();
     let parted = own.windows(2).find(|pair| pair[0] == "--config").map(|pair| PathBuf::from(pair[1]));
     let joined = || own.iter().find_map(|argument| argument.to_str()?.strip_prefix("--config=")).map(PathBuf::from);

@@ -6,11 +6,11 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
 use super::embedder::model_error;
+use super::progress::Progress;
 use crate::error::{Result, with_causes};
 
 #[derive(Deserialize)]
@@ -100,15 +100,11 @@ impl Listed {
             .send()
             .and_then(|response| response.error_for_status())
             .map_err(reqwest::Error::without_url)?;
-        let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes} {eta}")?;
-        let bar = ProgressBar::new(self.bytes.or(response.content_length()).unwrap_or(0))
-            .with_style(style)
-            .with_message(self.path.clone());
-        let source = bar.wrap_read(response.take(self.bytes.map_or(u64::MAX, |bytes| bytes + 1)));
+        let size = self.bytes.or(response.content_length()).unwrap_or(0);
+        let source = Progress::new(response.take(self.bytes.map_or(u64::MAX, |bytes| bytes + 1)), &self.path, size);
         let file = File::create(part)?;
         let digest = copy(source, &file)?;
         file.sync_all()?;
-        bar.finish_and_clear();
         Ok(digest)
     }
 }

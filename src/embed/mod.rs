@@ -10,6 +10,7 @@ mod folder;
 mod lexicon;
 mod model;
 mod onnx;
+mod progress;
 mod rten;
 
 pub(crate) use embedder::unit;

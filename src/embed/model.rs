@@ -92,7 +92,7 @@ impl Model {
     /// As for [`Model::pull`], or if the runtime cannot load the files.
     pub fn load(&self) -> Result<Arc<dyn Embedder>> {
         match self.runtime {
-            Runtime::Rten => Ok(Arc::new(RtenEmbedder::load(&Folder::new(self.pull()?))?)),
+            Runtime::Rten => Ok(RtenEmbedder::shared(&Folder::new(self.pull()?))?),
             #[cfg(feature = "fastembed")]
             Runtime::Fastembed if self.name.eq_ignore_ascii_case("multilingual") => Err(model_error(
                 "`multilingual` needs `--runtime rten`; on fastembed's list it is ParaphraseMLMiniLML12V2",

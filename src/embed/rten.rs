@@ -3,7 +3,9 @@
 //! Dynamic int8 quantisation makes a text's vector depend on the rest of its batch, and batches were
 //! no faster.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
 use ndarray::ArrayView2;
 use rten::{ModelOptions, RunOptions, ThreadPool, Value};
@@ -32,22 +34,44 @@ pub(super) struct RtenEmbedder {
 }
 
 impl RtenEmbedder {
-    pub fn load(folder: &Folder) -> Result<Self> {
+    /// The model in `folder`. All who use it at one time in a process share one copy.
+    pub fn shared(folder: &Folder) -> Result<Arc<Self>> {
+        static LOADED: Mutex<BTreeMap<(PathBuf, String), Weak<RtenEmbedder>>> = Mutex::new(BTreeMap::new());
+        let loaded = || LOADED.lock().unwrap_or_else(PoisonError::into_inner);
+        let id = match folder.onnx_file() {
+            Some(name) => folder.id("rten", name)?,
+            None if folder.path().join(bert::WEIGHTS).is_file() => folder.id("rten-int8", bert::WEIGHTS)?,
+            None => {
+                let folder = folder.path().display();
+                return Err(model_error(format!("{folder} holds neither model.onnx nor {}", bert::WEIGHTS)));
+            }
+        };
+        let key = (folder.path().to_owned(), id.clone());
+        if let Some(embedder) = loaded().get(&key).and_then(Weak::upgrade) {
+            return Ok(embedder);
+        }
+        let embedder = Arc::new(Self::load(id, folder)?);
+        loaded().insert(key, Arc::downgrade(&embedder));
+        Ok(embedder)
+    }
+
+    fn load(id: String, folder: &Folder) -> Result<Self> {
+        // rten loads on a pool of its own, whose threads a fork leaves behind. It would wait for them for ever.
+        static POOL_OWNER: OnceLock<u32> = OnceLock::new();
+        if *POOL_OWNER.get_or_init(std::process::id) != std::process::id() {
+            return Err(model_error(
+                "cannot load a model in a process that was forked after its parent had loaded one; \
+                 fork first, or spawn the process instead",
+            ));
+        }
         let lexicon = folder.onnx_file().and_then(|name| folder.lexicon(name));
         let mut options = ModelOptions::with_all_ops();
         options.prepack_weights(true);
-        let (id, model, words) = match folder.onnx_file() {
-            Some(name) => (folder.id("rten", name)?, options.load_file(folder.path().join(name)), None),
-            None if folder.path().join(bert::WEIGHTS).is_file() => {
-                let (graph, words) = bert::convert(folder)?;
-                (folder.id("rten-int8", bert::WEIGHTS)?, options.load(graph), Some(words))
-            }
+        let (model, words) = match folder.onnx_file() {
+            Some(name) => (options.load_file(folder.path().join(name)), None),
             None => {
-                return Err(model_error(format!(
-                    "{} holds neither model.onnx nor {}",
-                    folder.path().display(),
-                    bert::WEIGHTS
-                )));
+                let (graph, words) = bert::convert(folder)?;
+                (options.load(graph), Some(words))
             }
         };
         let model = model

@@ -20,6 +20,7 @@ use crate::registry::Registry;
 use crate::routing::{Chooser, Embeddings, RouterOptions};
 use crate::store::Location;
 use crate::turn::{Observer, Settings};
+use crate::upstream::Proxy;
 use crate::wire::Vendor;
 
 /// Settings for a [`Gateway`]. Each has the name and the default of its flag of `toolsieve serve`, except that
@@ -95,6 +96,19 @@ impl GatewayBuilder {
     /// The address for the formats of one vendor, in place of the general one.
     pub fn vendor_upstream(mut self, vendor: Vendor, url: impl Into<String>) -> Self {
         self.upstreams.push((Some(vendor), url.into()));
+        self
+    }
+
+    /// Reaches every provider through this HTTP proxy, or with `None` directly, whatever `HTTPS_PROXY` says. The URL
+    /// may hold a user and a password.
+    pub fn proxy(mut self, url: Option<String>) -> Self {
+        self.settings.network.proxy = url.map_or(Proxy::None, Proxy::Url);
+        self
+    }
+
+    /// Trusts a certificate authority, given in DER. Those given replace the system's.
+    pub fn authority(mut self, certificate: impl Into<Vec<u8>>) -> Self {
+        self.settings.network.authorities.push(certificate.into());
         self
     }
 
@@ -380,6 +394,14 @@ impl GatewayBuilder {
     #[cfg(feature = "cli")]
     pub(crate) fn mending_versions(mut self) -> Self {
         self.front.mends_versions = true;
+        self
+    }
+
+    /// Keeps in memory what would have gone into a state folder.
+    pub(crate) fn without_state_folder(mut self) -> Self {
+        if matches!(self.settings.state, Location::Folder(_)) {
+            self.settings.state = Location::Memory;
+        }
         self
     }
 

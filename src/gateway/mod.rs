@@ -16,6 +16,7 @@ mod builder;
 mod headers;
 mod metrics;
 mod observe;
+mod secret_path;
 mod server;
 mod service;
 mod settings;

@@ -1,7 +1,7 @@
 //! An HTTP server of the gateway's own.
 
 use std::convert::Infallible;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use hyper::server::conn::http1;
@@ -11,6 +11,7 @@ use hyper_util::server::graceful::GracefulShutdown;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_io_timeout::TimeoutStream;
 
+use super::secret_path::SecretPath;
 use super::service::Gateway;
 use crate::error::{Error, ErrorKind, Result};
 
@@ -25,6 +26,7 @@ pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
     gateway: Gateway,
+    secret: Option<SecretPath>,
 }
 
 impl Server {
@@ -37,6 +39,7 @@ impl Server {
             let message = format!("cannot listen on {address}: {error}; choose another address with --listen");
             Error::new(ErrorKind::Setting, message).with_cause(error)
         };
+        raise_file_limit();
         let listener = listen(address).map_err(unbound)?;
         let address = listener.local_addr().map_err(unbound)?;
         let holds_credential = gateway.holds_credential();
@@ -44,7 +47,19 @@ impl Server {
             let risk = if holds_credential { "holds a credential of its own" } else { "listens beyond loopback" };
             tracing::warn!("the gateway {risk}, and anyone who reaches it may use it; set --client-key");
         }
-        Ok(Self { listener, address, gateway })
+        Ok(Self { listener, address, gateway, secret: None })
+    }
+
+    /// Listens on a free port of loopback, and serves only paths below `/{secret}`. So whoever is given that URL may
+    /// use the gateway, and nobody else on the machine. It changes nothing about the process.
+    ///
+    /// # Errors
+    /// If no port can be had.
+    pub async fn bind_private(secret: &str, gateway: Gateway) -> Result<Self> {
+        let unbound = |error| Error::caused(ErrorKind::Setting, "cannot listen on loopback", error);
+        let listener = listen((Ipv4Addr::LOCALHOST, 0).into()).map_err(unbound)?;
+        let address = listener.local_addr().map_err(unbound)?;
+        Ok(Self { listener, address, gateway, secret: Some(SecretPath::new(secret)) })
     }
 
     /// Where it listens.
@@ -54,7 +69,7 @@ impl Server {
 
     /// Serves until `stop`, and then until the open requests have ended.
     pub async fn serve(self, stop: impl Future<Output = ()>) {
-        let Self { listener, gateway, .. } = self;
+        let Self { listener, gateway, secret, .. } = self;
         let graceful = GracefulShutdown::new();
         let mut stop = std::pin::pin!(stop);
         let mut http = http1::Builder::new();
@@ -71,7 +86,12 @@ impl Server {
                     let gateway = gateway.clone();
                     let service = service_fn(move |request| {
                         let gateway = gateway.clone();
-                        async move { Ok::<_, Infallible>(gateway.handle(request).await) }
+                        async move {
+                            Ok::<_, Infallible>(match secret {
+                                Some(secret) => secret.handle(&gateway, request).await,
+                                None => gateway.handle(request).await,
+                            })
+                        }
                     });
                     tokio::spawn(graceful.watch(http.serve_connection(TokioIo::new(Box::pin(socket)), service)));
                 }
@@ -89,14 +109,17 @@ impl Server {
     }
 }
 
-fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
-    // Each open stream takes two descriptors, and the usual soft limit is 1,024.
+/// Each open stream takes two descriptors, and the usual soft limit is 1,024.
+fn raise_file_limit() {
     #[cfg(unix)]
     {
         use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
         let maximum = getrlimit(Resource::Nofile).maximum;
         let _unchanged = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
     }
+}
+
+fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     socket.set_reuseaddr(cfg!(unix))?;
     socket.bind(address)?;

@@ -25,7 +25,7 @@ pub(crate) struct Engine {
 
 impl Engine {
     pub fn new(settings: Settings) -> Result<Arc<Self>> {
-        let upstream = Upstream::new(settings.timeouts)?;
+        let upstream = Upstream::new(settings.timeouts, &settings.network)?;
         let store = Arc::new(Store::new(&settings.state, settings.state_bounds)?);
         Ok(Arc::new(Self {
             router: Router::new(settings.routing.clone(), upstream.clone(), &store)?,

@@ -9,7 +9,7 @@ use crate::mode::{LateTools, Mode};
 use crate::routing::RoutingSettings;
 use crate::select::Limits;
 use crate::store::{Bounds, Location};
-use crate::upstream::Timeouts;
+use crate::upstream::{Network, Timeouts};
 use crate::usage::Record;
 
 const COMPANIONS: usize = 15;
@@ -37,6 +37,7 @@ pub(crate) struct Settings {
     pub tenant_header: Option<http::HeaderName>,
     pub keep_alive: Duration,
     pub timeouts: Timeouts,
+    pub network: Network,
     /// Of a request, after decompression.
     pub max_body: usize,
     pub max_event: usize,
@@ -65,6 +66,7 @@ impl Default for Settings {
             tenant_header: None,
             keep_alive: Duration::from_secs(10),
             timeouts: Timeouts::default(),
+            network: Network::default(),
             max_body: 64 << 20,
             max_event: 32 << 20,
             max_held: 128 << 20,

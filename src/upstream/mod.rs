@@ -2,6 +2,7 @@
 
 mod base;
 mod encoding;
+mod network;
 
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use reqwest::{Client, Response, Url};
 
 pub(crate) use base::Base;
 pub(crate) use encoding::{Undecoded, decompress};
+pub(crate) use network::{Network, Proxy};
 
 use crate::error::{Error, ErrorKind, Result, with_causes};
 use crate::fault::Fault;
@@ -64,19 +66,18 @@ impl Clients {
 }
 
 impl Upstream {
-    pub fn new(timeouts: Timeouts) -> Result<Self> {
-        let client = |builder: reqwest::ClientBuilder, gzip: bool| {
+    pub fn new(timeouts: Timeouts, network: &Network) -> Result<Self> {
+        let client = |for_loopback: bool, gzip: bool| {
+            let builder = network.client(for_loopback)?;
             let builder = builder.redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
             let builder = builder.connect_timeout(timeouts.connect).read_timeout(timeouts.idle).timeout(timeouts.total);
-            builder
-                .gzip(gzip)
-                .build()
-                .map_err(|error| Error::new(ErrorKind::Provider, with_causes(&error)).with_cause(error))
+            builder.gzip(gzip).build()
         };
+        let unbuilt = |error: reqwest::Error| Error::new(ErrorKind::Provider, with_causes(&error)).with_cause(error);
         let clients = |gzip| -> Result<Clients> {
             Ok(Clients {
-                remote: client(Client::builder(), gzip)?,
-                loopback: client(Client::builder().no_proxy(), gzip)?,
+                remote: client(false, gzip).map_err(unbuilt)?,
+                loopback: client(true, gzip).map_err(unbuilt)?,
             })
         };
         Ok(Self { verbatim: clients(false)?, decoding: clients(true)? })

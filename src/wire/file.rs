@@ -102,3 +102,12 @@ impl Catalog {
         Ok(ToolsFile::load(path.as_ref())?.toolset.catalog)
     }
 }
+
+/// The tools of `text`, which [`Catalog::from_json`] could read, without what tells a model nothing. They keep the
+/// shape that they came in, and accept exactly the same arguments.
+///
+/// # Errors
+/// As for [`Catalog::from_json`].
+pub fn simplify(text: &str) -> Result<String> {
+    Ok(ToolsFile::parse(text)?.simplified().as_str().to_owned())
+}

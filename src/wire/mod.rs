@@ -29,6 +29,7 @@ pub(crate) use credentials::credentials;
 pub(crate) use draft::Draft;
 pub(crate) use error::{ErrorBody, Refusal};
 pub(crate) use file::ToolsFile;
+pub use file::simplify;
 pub use format::Vendor;
 pub(crate) use format::{Endpoint, Format};
 pub(crate) use formats::{DEFAULT_FORMAT, FORMATS, detect, format_named, owner};
