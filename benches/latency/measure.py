@@ -9,6 +9,7 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from importlib.util import find_spec
 from pathlib import Path
 from statistics import median, quantiles
 from typing import Any
@@ -16,6 +17,7 @@ from uuid import uuid4
 
 from servers import Server, serve
 from workload import HEADERS, PATH, WISHES, Client, body, catalog, fresh, user
+from wrapped import added_by_wrap
 
 HERE = Path(__file__).parent
 PATIENT = ("--embed-wait", "600")
@@ -148,12 +150,18 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=200, help="timed requests of each kind to each proxy")
     parser.add_argument("--seconds", type=int, default=5, help="the length of each run at 64 connections")
     parser.add_argument("--proxies", nargs="+", default=["nginx", "toolsieve", "Paritok", "LiteLLM"])
-    parser.add_argument("--parts", nargs="+", default=["peers", "streams", "scale", "newcomer"])
+    parser.add_argument("--parts", nargs="+", default=["peers", "wrap", "streams", "scale", "newcomer"])
     args = parser.parse_args()
     tools = catalog(args.tools, args.count)
     print(f"{len(tools)} tools, {len(body(tools, [])) // 1000} kB a request")
     if "peers" in args.parts:
         side_by_side(args.proxies, tools, args.rounds, args.seconds)
+    if "wrap" in args.parts and find_spec("toolsieve_gateway"):
+        heading("in Python", "p50 ms", "added p50", "added p99")
+        for kind, figures in added_by_wrap(tools, args.rounds).items():
+            row(f"wrap, {kind} text", *figures)
+    elif "wrap" in args.parts:
+        print("\nwrap is not measured: WHEEL names no built wheel")
     if "streams" in args.parts:
         asyncio.run(open_streams(tools, 1000))
     if "scale" in args.parts:

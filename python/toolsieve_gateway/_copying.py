@@ -7,14 +7,19 @@ T = TypeVar("T")
 
 
 def copy_with(original: T, **changes: Any) -> T:
-    """A shallow copy with its own dictionaries, and without what was cached from `original`."""
+    """A shallow copy with its own dictionaries, and without the parts that `original` has made for itself."""
     kind = type(original)
     state = {
         name: dict(value) if type(value) is dict else value
         for name, value in vars(original).items()
-        if not isinstance(getattr(kind, name, None), cached_property)
+        if not _is_made_on_demand(kind, name, value)
     }
     # Whole at once: were a half-made copy collected, its destructor would close the original's connections.
     copy = object.__new__(kind)
     vars(copy).update(state | changes)
     return copy
+
+
+def _is_made_on_demand(kind: type, name: str, value: object) -> bool:
+    """Plain values, such as a region, are kept under such properties too, and cannot be made again."""
+    return isinstance(getattr(kind, name, None), cached_property) and type(value).__module__ != "builtins"

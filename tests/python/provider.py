@@ -58,8 +58,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         self.server.requests.append(Request(self.path, self.headers, None))
-        self.begin("application/json")
-        self.wfile.write(b'{"object": "list", "data": []}')
+        self.answer({"object": "list", "data": []})
 
     def do_POST(self) -> None:
         raw = self.rfile.read(int(self.headers["content-length"]))
@@ -68,10 +67,9 @@ class Handler(BaseHTTPRequestHandler):
         text = DONE if WANTED_DESCRIPTION.encode() in raw else f"NEED_TOOL:{WANTED}"
         whole, events = format_of(self.path)(text, f"id_{len(self.server.requests)}")
         if not body.get("stream") and "streamGenerateContent" not in self.path:
-            self.begin("application/json")
-            self.wfile.write(json.dumps(whole).encode())
+            self.answer(whole)
             return
-        self.begin("text/event-stream")
+        self.begin({"content-type": "text/event-stream"})
         for event in events:
             name = f"event: {event['type']}\n" if "type" in event else ""
             self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
@@ -80,9 +78,15 @@ class Handler(BaseHTTPRequestHandler):
         if "completions" in self.path:
             self.wfile.write(b"data: [DONE]\n\n")
 
-    def begin(self, content_type: str) -> None:
+    def answer(self, document: object) -> None:
+        body = json.dumps(document).encode()
+        self.begin({"content-type": "application/json", "content-length": str(len(body))})
+        self.wfile.write(body)
+
+    def begin(self, headers: dict[str, str]) -> None:
         self.send_response(200)
-        self.send_header("content-type", content_type)
+        for name, value in headers.items():
+            self.send_header(name, value)
         self.end_headers()
 
     def log_message(self, format: str, *arguments: object) -> None:
