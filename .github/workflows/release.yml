@@ -42,7 +42,8 @@ jobs:
       - name: Build the binary
         run: |
           rustup toolchain install stable --profile minimal --no-self-update
-          cargo +stable install --locked --path . --root "$RUNNER_TEMP/installed"
+          # Not in target/, which the wheel's build on Linux uses with an older C library.
+          cargo +stable install --locked --path . --root "$RUNNER_TEMP/installed" --target-dir "$RUNNER_TEMP/target"
           "$RUNNER_TEMP/installed/bin/$BINARY" route --tools examples/tools.json "Do I need an umbrella?" | grep get_forecast
           mkdir dist
           cp "$RUNNER_TEMP/installed/bin/$BINARY" .
@@ -69,7 +70,7 @@ jobs:
           END
 
       - name: Test the wheel with the SDKs
-        if: runner.os == 'Linux'
+        if: matrix.target == 'x86_64-unknown-linux-gnu'
         run: TESTED_WHEEL=$(echo dist/*.whl) scripts/test-python
 
       - uses: actions/upload-artifact@v4
