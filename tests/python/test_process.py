@@ -82,7 +82,9 @@ def test_a_program_may_end_in_the_middle_of_a_stream(provider: Provider) -> None
 
 def test_other_threads_run_and_ctrl_c_is_heard_during_a_download(tmp_path: Path) -> None:
     code = """
-        import sys, threading, toolsieve_gateway as sieve, workload
+        import signal, sys, threading, toolsieve_gateway as sieve, workload
+        # A shell's background job starts with the signal ignored.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         threading.Thread(target=lambda: print(input(), flush=True), daemon=True).start()
         try:
             sieve.Selector(workload.CHAT)
