@@ -1,32 +1,30 @@
 //! How to reach a server, as `mcpServers` files say it.
 
 use std::fmt;
-use std::path::PathBuf;
-use std::sync::LazyLock;
+use std::time::Duration;
 
-use http::{HeaderName, HeaderValue};
-use regex::Regex;
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig as HttpConfig;
-use tokio::process::Command;
+use super::filter::ToolFilter;
+use super::variables::Place;
 
 /// An MCP server. `${NAME}` and `${NAME:-default}` in its texts are read from the environment when it starts.
 #[derive(Clone, Default)]
 pub struct McpServer {
-    url: Option<String>,
-    program: String,
-    arguments: Vec<String>,
-    environment: Vec<(String, String)>,
-    headers: Vec<(String, String)>,
-    pub(crate) folder: Option<PathBuf>,
-    /// The tools that the user has switched off.
-    pub(crate) left_out: Vec<String>,
-    /// The file asks for a transport that we do not speak.
-    pub(crate) unsupported: Option<String>,
-}
-
-pub(super) enum Transport {
-    Child(Box<Command>),
-    Http(Box<HttpConfig>),
+    pub(super) url: Option<String>,
+    pub(super) program: String,
+    pub(super) arguments: Vec<String>,
+    pub(super) environment: Vec<(String, String)>,
+    pub(super) headers: Vec<(String, String)>,
+    /// Headers, each with the variable that holds its value. One that is not set sends none.
+    pub(crate) header_variables: Vec<(String, String)>,
+    pub(crate) folder: Option<String>,
+    pub(crate) env_files: Vec<String>,
+    pub(crate) place: Place,
+    /// A tool must pass them all.
+    pub(crate) filters: Vec<ToolFilter>,
+    pub(crate) start_timeout: Option<Duration>,
+    pub(crate) call_timeout: Option<Duration>,
+    /// Why it cannot be run as its file asks.
+    pub(crate) refusal: Option<String>,
 }
 
 impl McpServer {
@@ -54,38 +52,15 @@ impl McpServer {
         self
     }
 
-    pub(super) fn transport(&self) -> Result<Transport, String> {
-        if let Some(kind) = &self.unsupported {
-            return Err(format!("toolsieve speaks stdio and streamable HTTP, and not {kind:?}"));
-        }
-        if let Some(url) = &self.url {
-            let header = |(name, value): &(String, String)| {
-                let invalid = || format!("the header {name:?} holds a character that a header cannot");
-                let mut value = HeaderValue::try_from(expand(value)?.trim()).map_err(|_| invalid())?;
-                value.set_sensitive(true);
-                Ok((HeaderName::try_from(name).map_err(|_| invalid())?, value))
-            };
-            let headers = self.headers.iter().map(header).collect::<Result<_, String>>()?;
-            return Ok(Transport::Http(Box::new(HttpConfig::with_uri(expand(url)?).custom_headers(headers))));
-        }
-        let mut command = Command::new(expand(&self.program)?);
-        // Our own settings hold the provider's key, which is none of a server's business.
-        for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"TOOLSIEVE_")) {
-            command.env_remove(name);
-        }
-        for argument in &self.arguments {
-            command.arg(expand(argument)?);
-        }
-        for (name, value) in &self.environment {
-            command.env(name, expand(value)?);
-        }
-        if let Some(folder) = &self.folder {
-            if !folder.is_dir() {
-                return Err(format!("its `cwd`, {}, is no folder", folder.display()));
-            }
-            command.current_dir(folder);
-        }
-        Ok(Transport::Child(Box::new(command)))
+    /// Whether it runs `toolsieve mcp`, by itself or through a launcher such as `uvx`.
+    pub(crate) fn is_toolsieve(&self) -> bool {
+        let is_ours = |word: &str| {
+            let file = word.rsplit(['/', '\\']).next().unwrap_or(word).to_lowercase();
+            ["toolsieve", "toolsieve.exe", "toolsieve-gateway"].contains(&file.split(['@', '=']).next().unwrap_or(""))
+        };
+        let words: Vec<&str> = [&self.program].into_iter().chain(&self.arguments).map(String::as_str).collect();
+        is_ours(&self.program) && words.contains(&"mcp")
+            || words.windows(2).any(|pair| is_ours(pair[0]) && pair[1] == "mcp")
     }
 }
 
@@ -94,22 +69,4 @@ impl fmt::Debug for McpServer {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "McpServer({})", if self.url.is_some() { "a URL" } else { &self.program })
     }
-}
-
-fn expand(text: &str) -> Result<String, String> {
-    static VARIABLE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}").expect("a valid pattern"));
-    if text.contains("${input:") {
-        return Err("only an editor can ask for `${input:…}`; use `${NAME}` and set that variable".to_owned());
-    }
-    let mut unset = None;
-    let expanded = VARIABLE.replace_all(text, |found: &regex::Captures| {
-        let default = found.get(2).map(|default| default.as_str().to_owned());
-        let value = std::env::var(&found[1]).ok().filter(|value| !value.is_empty() || default.is_none());
-        value.or(default).unwrap_or_else(|| {
-            unset = Some(format!("the variable {} is not set", &found[1]));
-            String::new()
-        })
-    });
-    unset.map_or(Ok(expanded.into_owned()), Err)
 }

@@ -104,7 +104,8 @@ impl RegistryBuilder {
         together(&self.mistakes.into_errors())?;
         entries.sort_by_key(|entry| !entry.is_glob());
         let mut registry = Registry { entries, ..self.registry };
-        registry.catalog = registry.annotated(&Catalog::new(tools)?);
+        registry.declared = Catalog::new(tools)?;
+        registry.catalog = registry.annotated(&registry.declared);
         Ok(registry)
     }
 

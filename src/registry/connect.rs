@@ -1,29 +1,29 @@
 //! Starts a registry's MCP servers, and takes their tools in.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use futures_util::future::join_all;
 
-use super::contents::Names;
+use super::contents::{Names, Served, Server};
 use super::mistakes::{Mistakes, Origin, hint, together};
-use super::names::{RESERVED_TOOLS, legal};
-use super::{Entry, Invocation, McpServer, Registry};
+use super::names::{RESERVED_TOOLS, distinct, legal};
+use super::{Entry, Invocation, Registry};
 use crate::catalog::{Catalog, Tool};
 use crate::error::{Error, Result};
-use crate::mcp::Connection;
+use crate::mcp::{Connection, Health, Purpose, tool_of};
 
 /// A server's tool, and the name that it is to have here.
 struct Listed {
-    name: String,
-    server: String,
-    tool: Tool,
-    connection: Arc<Connection>,
+    names: Names,
+    /// An entry of that name has it as its handler.
+    is_bound: bool,
+    served: Served,
 }
 
 impl Registry {
     /// Starts its MCP servers, all at once, and adds their tools. Each belongs to the agent that has its
-    /// server's name, and where two share a name, each becomes `server_tool`.
+    /// server's name, and where two share a name, each becomes `server_tool`. A server that ends is started again.
     ///
     /// # Errors
     /// If a server does not start, or lacks a tool that an entry names as its handler.
@@ -35,9 +35,9 @@ impl Registry {
         together(&failures).map(|()| self)
     }
 
-    /// Ends its MCP servers in good order. Dropping its last clone kills them.
+    /// Ends its MCP servers in good order. So does dropping its last clone, which does not wait for them.
     pub async fn close(&self) {
-        join_all(self.servers.iter().flat_map(|server| &server.connection).map(|connection| connection.close())).await;
+        join_all(self.connections().map(|(_, connection)| connection.close())).await;
     }
 
     /// With its servers' tools, for a caller that will not run them: the servers are ended again.
@@ -52,67 +52,126 @@ impl Registry {
 
     /// As [`Self::connect`], but it goes on without the servers that fail, and returns why they did.
     pub(crate) async fn connect_what_starts(&mut self) -> Vec<Error> {
-        let (mut mistakes, mut listed) = (Mistakes::default(), Vec::new());
-        let open = |server: Option<McpServer>| async move { Some(Connection::open(&server?).await) };
-        let opened = join_all(self.servers.iter_mut().map(|server| open(server.waiting.take()))).await;
-        for (server, opened) in self.servers.iter_mut().zip(opened) {
-            match opened {
-                Some(Ok(connection)) => {
-                    let connection = server.connection.insert(Arc::new(connection));
-                    listed.extend(tools_of(&server.name, connection, &self.entries, &mut mistakes));
-                }
-                Some(Err(cause)) => {
-                    mistakes.add(&server.origin, format!("the server `{}` did not start: {cause}", server.name));
-                }
-                None => {}
+        self.start(Purpose::Agents);
+        self.tried().await;
+        self.refresh()
+    }
+
+    /// Sets its servers off, and waits for none.
+    pub(crate) fn start(&mut self, purpose: Purpose) {
+        for server in &mut self.servers {
+            if let Some(waiting) = server.waiting.take() {
+                server.connection = Some(Arc::new(Connection::start(&server.name, waiting, purpose)));
             }
         }
+    }
+
+    /// Waits until each server has listed its tools, or has failed to.
+    pub(crate) async fn tried(&self) {
+        join_all(self.connections().map(|(_, connection)| connection.tried())).await;
+    }
+
+    /// Whether a server has other tools now than [`Self::refresh`] last took in.
+    pub(crate) fn is_stale(&self) -> bool {
+        let has_changed = |server: &Server| {
+            let latest = server.connection.as_ref().and_then(|connection| connection.offer());
+            latest.as_ref().map(Arc::as_ptr) != server.offer.as_ref().map(Arc::as_ptr)
+        };
+        self.servers.iter().any(has_changed)
+    }
+
+    /// Takes in the tools that the servers have now. Returns what is amiss, such as a server that did not start.
+    pub(crate) fn refresh(&mut self) -> Vec<Error> {
+        let mut mistakes = Mistakes::default();
+        for Server { name, origin, connection, offer, .. } in &mut self.servers {
+            let Some(connection) = connection else { continue };
+            *offer = connection.offer();
+            if let (None, Health::Down(cause)) = (&offer, connection.health()) {
+                mistakes.add(origin, format!("the server `{name}` did not start: {cause}"));
+            }
+        }
+        self.entries.drain(..std::mem::take(&mut self.entries_of_servers));
+        self.check_handlers(&mut mistakes);
+        let listed = self.listed();
         self.take_in(listed, &mut mistakes);
         mistakes.into_errors()
     }
 
-    fn take_in(&mut self, listed: Vec<Listed>, mistakes: &mut Mistakes) {
-        let mut tools: Vec<Tool> = self.catalog.tools().cloned().collect();
-        let mut wanted = HashSet::from(RESERVED_TOOLS);
-        let names = self.catalog.tools().map(Tool::name).chain(listed.iter().map(|listed| listed.name.as_str()));
-        let contested: HashSet<String> = names.filter(|name| !wanted.insert(*name)).map(str::to_owned).collect();
-        let (mut entries, mut aliases) = (Vec::new(), Vec::new());
-        for Listed { mut name, server, tool, connection } in listed {
-            let is_bound = self.entries.iter().any(|entry| entry.name == name && runs(entry, &server, &tool.name));
-            let own = name.clone();
-            if !is_bound && contested.contains(&name) {
-                name = legal(&format!("{server}_{name}"));
+    fn check_handlers(&self, mistakes: &mut Mistakes) {
+        for remote in self.entries.iter().flat_map(|entry| &entry.remote) {
+            let server = self.servers.iter().find(|server| server.name == remote.server);
+            let Some(offer) = server.and_then(|server| server.offer.as_ref()) else { continue };
+            let names: Vec<&str> = offer.tools.iter().map(|tool| &*tool.name).collect();
+            if !names.contains(&remote.tool.as_str()) {
+                let (server, hint) = (&remote.server, hint(&remote.tool, &names));
+                mistakes.add(&remote.origin, format!("the server `{server}` has no tool `{}`{hint}", remote.tool));
             }
-            match tools.iter_mut().find(|other| other.name == name) {
-                Some(own) if is_bound => {
+        }
+    }
+
+    /// The servers' tools, each under the names of the entries that it runs, or else under one of its own.
+    fn listed(&mut self) -> Vec<Listed> {
+        let all: Vec<Served> = self.servers.iter().flat_map(Server::tools).collect();
+        let entries = &self.entries;
+        let bound_names = |served: &Served| -> Vec<String> {
+            entries.iter().filter(|entry| runs(entry, served)).map(|entry| entry.name.clone()).collect()
+        };
+        let key = |served: &Served| (served.server.clone(), served.tool().name.to_string());
+        let is_new = |served: &&Served| bound_names(served).is_empty() && !self.given_names.contains_key(&key(served));
+        let new: Vec<(String, String)> = all.iter().filter(is_new).map(key).collect();
+
+        let declared = entries.iter().filter(|entry| entry.definition.is_some() || entry.remote.is_some());
+        let taken = declared.map(|entry| entry.name.clone()).chain(RESERVED_TOOLS.map(str::to_owned));
+        let taken = taken.chain(self.given_names.values().cloned()).collect();
+        let names = distinct(&new.iter().map(|(server, tool)| (&**server, &**tool)).collect::<Vec<_>>(), taken);
+        self.given_names.extend(new.into_iter().zip(names));
+
+        let mut listed = Vec::new();
+        for served in all {
+            for name in bound_names(&served) {
+                let names = Names { here: name.clone(), own: name };
+                listed.push(Listed { names, is_bound: true, served: served.clone() });
+            }
+            if let Some(name) = self.given_names.get(&key(&served)) {
+                let names = Names { here: name.clone(), own: legal(&served.tool().name) };
+                listed.push(Listed { names, is_bound: false, served });
+            }
+        }
+        listed
+    }
+
+    fn take_in(&mut self, listed: Vec<Listed>, mistakes: &mut Mistakes) {
+        let mut tools: Vec<Tool> = self.declared.tools().cloned().collect();
+        let (mut entries, mut aliases) = (Vec::new(), Vec::new());
+        (self.names, self.served) = (HashMap::new(), HashMap::new());
+        for Listed { names, is_bound, served } in listed {
+            let (name, tool) = (names.here.clone(), tool_of(served.tool()));
+            match self.declared.position(&name).filter(|_| is_bound).map(|at| &mut tools[at]) {
+                Some(own) => {
                     own.parameters = own.parameters.take().or(tool.parameters);
                     if own.description.is_empty() {
                         own.description = tool.description;
                     }
                 }
-                Some(_) => {
-                    mistakes
-                        .add(&Origin::default(), format!("`{name}` of the server `{server}` has another tool's name"));
-                    continue;
-                }
                 None => tools.push(Tool { name: name.clone(), ..tool.clone() }),
             }
-            let remote = Arc::<str>::from(tool.name);
             // How agent frameworks name a server's tools in their requests.
-            let (forms, names) = (["mcp__{}__", "{}__", "{}_", "{}.", "{}-"], Names { here: name.clone(), own });
-            aliases.extend(forms.map(|form| (form.replace("{}", &server) + &remote, names.clone())));
-            self.served.insert(name.clone(), names);
+            let forms = ["mcp__{}__", "{}__", "{}_", "{}.", "{}-"];
+            aliases.extend(forms.map(|form| (form.replace("{}", &served.server) + &tool.name, names.clone())));
+            self.names.insert(name.clone(), names);
+            self.served.insert(name.clone(), served.clone());
             let entry = Entry::matching(name)
-                .with_agent(self.agent_named(&server).unwrap_or(&server))
+                .with_agent(self.agent_named(&served.server).unwrap_or(&served.server))
                 .with_read_only(tool.hints.read_only);
             entries.push(entry.with_handler(move |call: Invocation| {
-                let (connection, remote) = (Arc::clone(&connection), Arc::clone(&remote));
-                async move { Ok(connection.call(&remote, call.arguments()?).await?) }
+                let served = served.clone();
+                async move { Ok(served.connection.call(&served.tool().name, call.arguments()?).await?) }
             }));
         }
         let taken: HashSet<&str> = tools.iter().map(Tool::name).collect();
-        self.served.extend(aliases.into_iter().filter(|(alias, _)| !taken.contains(alias.as_str())));
+        self.names.extend(aliases.into_iter().filter(|(alias, _)| !taken.contains(alias.as_str())));
         // First, so that whatever the user wrote outranks them.
+        self.entries_of_servers = entries.len();
         self.entries.splice(..0, entries);
         match Catalog::new(tools) {
             Ok(catalog) => self.catalog = self.annotated(&catalog),
@@ -121,29 +180,6 @@ impl Registry {
     }
 }
 
-fn runs(entry: &Entry, server: &str, tool: &str) -> bool {
-    entry.remote.as_ref().is_some_and(|remote| remote.server == server && remote.tool == tool)
-}
-
-/// A server's tools, each under the names of the entries that it runs, or else under its own.
-fn tools_of(server: &str, connection: &Arc<Connection>, entries: &[Entry], mistakes: &mut Mistakes) -> Vec<Listed> {
-    let names: Vec<&str> = connection.tools.iter().map(Tool::name).collect();
-    for remote in entries.iter().flat_map(|entry| &entry.remote).filter(|remote| remote.server == server) {
-        if !names.contains(&remote.tool.as_str()) {
-            let hint = hint(&remote.tool, &names);
-            mistakes.add(&remote.origin, format!("the server `{server}` has no tool `{}`{hint}", remote.tool));
-        }
-    }
-    let mut listed = Vec::new();
-    for tool in &connection.tools {
-        let bound = entries.iter().filter(|entry| runs(entry, server, &tool.name));
-        let mut names: Vec<String> = bound.map(|entry| entry.name.clone()).collect();
-        if names.is_empty() {
-            names.push(legal(&tool.name));
-        }
-        let under =
-            |name| Listed { name, server: server.to_owned(), tool: tool.clone(), connection: connection.clone() };
-        listed.extend(names.into_iter().map(under));
-    }
-    listed
+fn runs(entry: &Entry, served: &Served) -> bool {
+    entry.remote.as_ref().is_some_and(|remote| remote.server == served.server && remote.tool == served.tool().name)
 }

@@ -9,17 +9,25 @@ use super::handler::Handler;
 use super::mistakes::Origin;
 use crate::assembly::{PlanMode, PromptSlot};
 use crate::catalog::{Catalog, Tool};
-use crate::mcp::{Connection, McpServer};
+use crate::mcp::{Connection, McpServer, Offer};
 
 /// Tools, and the agents that own them. Cloning shares the handlers and the MCP connections.
 #[derive(Clone, Default)]
 pub struct Registry {
     /// Globs first, so that an entry for one name has the last word.
     pub(super) entries: Vec<Entry>,
+    /// So many of them, at the front, stand for the servers' tools.
+    pub(super) entries_of_servers: usize,
     pub(super) agents: Vec<Agent>,
     pub(super) servers: Vec<Server>,
     /// The servers' tools, under every name that a request may give them.
-    pub(super) served: HashMap<String, Names>,
+    pub(super) names: HashMap<String, Names>,
+    /// The same, under their names here.
+    pub(super) served: HashMap<String, Served>,
+    /// By server and tool. A name is given once, so none that a model has seen ever means another tool.
+    pub(super) given_names: HashMap<(String, String), String>,
+    /// The tools that its entries define.
+    pub(super) declared: Catalog,
     pub(super) catalog: Catalog,
     pub(super) model: Option<String>,
     pub(super) max_tools: Option<usize>,
@@ -40,11 +48,40 @@ pub(super) struct Server {
     /// `None` once it has been tried.
     pub waiting: Option<McpServer>,
     pub connection: Option<Arc<Connection>>,
+    /// What the catalog holds of it.
+    pub offer: Option<Arc<Offer>>,
 }
 
 impl Server {
     pub fn new(name: String, server: McpServer, origin: Origin) -> Self {
-        Self { name, origin, waiting: Some(server), connection: None }
+        Self { name, origin, waiting: Some(server), connection: None, offer: None }
+    }
+
+    pub fn tools(&self) -> Vec<Served> {
+        let (Some(connection), Some(offer)) = (&self.connection, &self.offer) else { return Vec::new() };
+        let served = |position| Served {
+            server: self.name.clone(),
+            connection: Arc::clone(connection),
+            offer: Arc::clone(offer),
+            position,
+        };
+        (0..offer.tools.len()).map(served).collect()
+    }
+}
+
+/// A tool of a server's.
+#[derive(Clone)]
+pub(crate) struct Served {
+    pub server: String,
+    pub connection: Arc<Connection>,
+    pub offer: Arc<Offer>,
+    position: usize,
+}
+
+impl Served {
+    /// As the server lists it.
+    pub fn tool(&self) -> &rmcp::model::Tool {
+        &self.offer.tools[self.position]
     }
 }
 
@@ -69,6 +106,15 @@ impl Registry {
     /// The names of its MCP servers.
     pub(crate) fn servers(&self) -> impl Iterator<Item = &str> {
         self.servers.iter().map(|server| server.name.as_str())
+    }
+
+    /// Those that have been started, each with its name.
+    pub(crate) fn connections(&self) -> impl Iterator<Item = (&str, &Arc<Connection>)> {
+        self.servers.iter().filter_map(|server| Some((server.name.as_str(), server.connection.as_ref()?)))
+    }
+
+    pub(crate) fn served(&self, tool: &str) -> Option<&Served> {
+        self.served.get(tool)
     }
 
     pub(crate) fn model(&self) -> Option<&str> {
@@ -106,7 +152,7 @@ impl Registry {
     /// What is said of a server's tool holds under whatever prefix it comes.
     fn applies(&self, entry: &Entry, tool: &str) -> bool {
         let is_meant = |names: &Names| entry.matches(&names.here) || entry.is_annotation() && entry.matches(&names.own);
-        entry.matches(tool) || self.served.get(tool).is_some_and(is_meant)
+        entry.matches(tool) || self.names.get(tool).is_some_and(is_meant)
     }
 
     pub(crate) fn slot(&self, tool: &str) -> Option<&PromptSlot> {

@@ -132,6 +132,26 @@ impl Node {
         }
     }
 
+    /// The members of a table; none for another value.
+    pub fn children(&self) -> impl Iterator<Item = &Node> {
+        let members = if let Value::Table(members) = &self.value { &members[..] } else { &[] };
+        members.iter().filter(|member| !member.is_null())
+    }
+
+    /// What lies under these keys, if anything does.
+    pub fn at(&self, path: &[&str]) -> Option<&Node> {
+        path.iter().try_fold(self, |node, key| {
+            let exact = node.children().find(|member| member.key == *key);
+            let key = folded(key);
+            exact.or_else(|| node.children().find(|member| !key.is_empty() && folded(&member.key) == key))
+        })
+    }
+
+    /// A text, a number or a flag in lower case; empty for another value.
+    pub fn word(&self) -> String {
+        self.text(&mut Mistakes::default()).unwrap_or_default().to_lowercase()
+    }
+
     /// The member for each of `keys`. Any other is a mistake, unless the table `is_open`.
     pub fn fields<const N: usize>(
         &self,

@@ -7,7 +7,7 @@ use super::contents::Agent;
 use super::document::{self, Node, Value, beside, folded};
 use super::entry::Remote;
 use super::mistakes::{Mistakes, Origin};
-use super::{Entry, Registry, servers, slot};
+use super::{Entry, Registry, clients, servers, slot};
 use crate::assembly::PlanMode;
 use crate::catalog::Tool;
 use crate::error::ErrorKind;
@@ -38,16 +38,8 @@ impl Reader<'_> {
         let Value::Table(members) = &root.value else {
             return mistakes.add(&root.origin, "a registry is an object with `tools`, `agents` or `mcpServers`");
         };
-        let has = |keys: &[&str]| members.iter().any(|member| keys.contains(&folded(&member.key).as_str()));
-        // Another program's file holds that program's settings too, some of them under our keys.
-        if has(&["mcpservers", "servers"])
-            && !has(&["version", "agents", "import", "maxtools", "planprompt"])
-            && !declares_tools(members)
-        {
-            let lists = root.fields(["mcpServers", "servers"], true, mistakes);
-            return registry
-                .servers
-                .extend(lists.into_iter().flatten().flat_map(|list| servers::read(list, path, mistakes)));
+        if clients::has_servers(&root) && !is_ours(&root, members) {
+            return registry.servers.extend(clients::read(&root, path, mistakes));
         }
         if members.is_empty() {
             return mistakes.add(&root.origin, "the file declares nothing");
@@ -60,7 +52,7 @@ impl Reader<'_> {
         let [_, model, max_tools, plan_prompt, agents, tools, import, mcp_servers, servers] =
             root.fields(KEYS, false, mistakes);
         for list in [mcp_servers, servers].into_iter().flatten() {
-            registry.servers.extend(servers::read(list, path, mistakes));
+            registry.servers.extend(servers::read(list, &clients::place_of(path), mistakes));
         }
         for (name, agent) in agents.map(|agents| named(agents, mistakes)).unwrap_or_default() {
             let prompt = match agent.value {
@@ -86,6 +78,23 @@ impl Reader<'_> {
             registry.plan_mode = PlanMode::new(prompt);
         }
     }
+}
+
+/// Another program's file holds that program's settings too, some of them under our keys.
+fn is_ours(root: &Node, members: &[Node]) -> bool {
+    let has = |key: &str| root.at(&[key]).is_some();
+    if has("context_servers") || has("mcp") || has("projects") {
+        return false;
+    }
+    // Codex has `mcp_servers`, and agents that have no prompt.
+    let is_like_codex = members.iter().any(|member| member.key == "mcp_servers");
+    let has_prompt = |agent: &Node| matches!(agent.value, Value::Text(_)) || agent.at(&["prompt"]).is_some();
+    let are_ours = |agents: &Node| {
+        !is_like_codex || matches!(agents.value, Value::List(_)) || agents.children().all(has_prompt)
+    };
+    ["version", "import", "max_tools", "plan_prompt"].into_iter().any(has)
+        || root.at(&["agents"]).is_some_and(are_ours)
+        || declares_tools(members)
 }
 
 /// Other programs keep flags and lists of names under `tools`.

@@ -14,6 +14,7 @@
 //! ```
 
 mod builder;
+mod clients;
 mod connect;
 mod contents;
 mod document;
@@ -27,7 +28,9 @@ mod slot;
 
 pub use builder::RegistryBuilder;
 pub use contents::Registry;
+pub(crate) use contents::Served;
 pub use entry::Entry;
 pub use handler::{HandlerError, Invocation, Step};
+pub(crate) use names::{distinct, legal};
 
 pub use crate::mcp::McpServer;
