@@ -80,6 +80,8 @@ mod eval;
 #[cfg(feature = "gateway")]
 pub mod gateway;
 #[cfg(feature = "cli")]
+mod mcp_server;
+#[cfg(feature = "cli")]
 mod report;
 
 #[cfg(feature = "cli")]

@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 
+use super::clock::Clock;
 use super::crew::Crew;
 use super::event::Event;
 use super::options::Options;
 use super::reply::Part;
-use super::toolbox::may_run;
+use super::streamed::Streamed;
+use super::toolbox::{capped, may_run};
 use crate::assembly::State;
 use crate::conversation::Call;
 use crate::error::{Error, ErrorKind, Result};
@@ -33,6 +35,8 @@ pub(super) struct AgentRun<'a> {
     pub takers: Takers,
     pub ledger: Option<Arc<Ledger>>,
     pub steps: Vec<Step>,
+    pub is_streamed: bool,
+    clock: Clock,
     is_cut: bool,
 }
 
@@ -62,12 +66,13 @@ impl ModelAnswer {
 impl<'a> AgentRun<'a> {
     pub fn new(crew: &'a Crew, options: &'a Options, state: &'a State, input: &str) -> Self {
         let (agent, wanted, busy, takers, ledger, steps) = Default::default();
-        Self { crew, options, state, input: input.into(), agent, wanted, busy, takers, ledger, steps, is_cut: false }
+        let (input, clock, is_streamed, is_cut) = (input.into(), Clock::default(), false, false);
+        Self { crew, options, state, input, agent, wanted, busy, takers, ledger, steps, is_streamed, clock, is_cut }
     }
 
     /// Returns the agent's part of the reply, and `draft` with all that led to it.
     pub async fn run(mut self, mut draft: Draft) -> (Part, Draft) {
-        let answer = self.crew.in_time(self.work(&mut draft)).await;
+        let answer = self.crew.in_time_by(&self.clock.clone(), self.work(&mut draft)).await;
         self.options.tell(|| match answer.clone() {
             Ok(text) => Event::Answered { agent: self.agent.clone(), text },
             Err(error) => Event::Failed { agent: self.agent.clone(), error },
@@ -112,10 +117,15 @@ impl<'a> AgentRun<'a> {
 
     /// One answer of the model's, after whatever reroutes and hand-offs it took. Its calls are whole.
     pub async fn ask_model(&mut self, draft: &Draft, desk: Option<DeskLayout>) -> Result<ModelAnswer> {
-        let outbound = turn::answer(&self.crew.engine, self.request(draft, desk)).await;
-        self.follow(&outbound.record);
         let provider = &self.crew.provider;
-        let answer = ModelAnswer::new(provider.format, outbound.read(provider).await?.0);
+        let answer = if self.is_streamed {
+            self.stream(draft).await?
+        } else {
+            let outbound = turn::answer(&self.crew.engine, self.request(draft, desk)).await;
+            self.follow(&outbound.record, &Record::default());
+            outbound.read(provider).await?.0
+        };
+        let answer = ModelAnswer::new(provider.format, answer);
         // Arguments that end early can still fit their schema, and a later call may be missing altogether.
         let cut_off = match answer.blocks.iter().filter_map(Block::call).next_back() {
             _ if !answer.is_cut => return Ok(answer),
@@ -126,11 +136,22 @@ impl<'a> AgentRun<'a> {
         Err(Error::new(ErrorKind::Provider, format!("the model ran out of tokens: its answer was cut off {cut_off}")))
     }
 
-    /// Takes in what happened in the hidden calls.
-    fn follow(&mut self, record: &Record) {
+    async fn stream(&mut self, draft: &Draft) -> Result<Answer> {
+        let call = Streamed::begin(self.crew, self.request(&draft.streamed(), None)).await;
+        let began = call.record().clone();
+        self.follow(&began, &Record::default());
+        let wrote = |text| self.options.tell(|| Event::Wrote { agent: self.agent.clone(), text });
+        let (answer, record) = call.read(self.crew, wrote).await?;
+        self.follow(&record, &began);
+        Ok(answer)
+    }
+
+    /// Takes in what has happened in the hidden calls since the record was `known`.
+    fn follow(&mut self, record: &Record, known: &Record) {
+        let known_agents = known.agents.len().max(1);
         let catalog = self.crew.registry.catalog();
-        let mut takers = record.agents.iter().skip(1).peekable();
-        for tool in record.missed.iter().filter_map(|name| catalog.get(name)) {
+        let mut takers = record.agents.iter().skip(known_agents).peekable();
+        for tool in record.missed.iter().skip(known.missed.len()).filter_map(|name| catalog.get(name)) {
             if let Some(to) = takers.next_if(|taker| tool.agent() == Some(taker)) {
                 let from = self.agent.replace(to.clone()).unwrap_or_default();
                 self.options.tell(|| Event::HandedOff { from, to: to.clone(), tool: tool.name.clone() });
@@ -140,7 +161,7 @@ impl<'a> AgentRun<'a> {
             }
         }
         self.agent = record.agents.last().cloned().or(self.agent.take());
-        self.busy.extend(record.agents.iter().skip(1).cloned());
+        self.busy.extend(record.agents.iter().skip(known_agents).cloned());
     }
 
     /// Runs the calls of one answer: all at once if none changes anything, and else in their order.
@@ -169,7 +190,8 @@ impl<'a> AgentRun<'a> {
             state: self.state.clone(),
             steps,
         };
-        let step = match self.crew.toolbox.run(invocation, self.options.planning).await {
+        let cap = |text| capped(text, self.crew.bounds.max_result);
+        let step = match self.crew.toolbox.run(invocation, self.options, &self.clock).await.map(cap).map_err(cap) {
             // Anthropic refuses an empty result.
             Ok(result) if result.trim().is_empty() => Step::new(tool, arguments, "Done, with no output."),
             Ok(result) => Step::new(tool, arguments, result),

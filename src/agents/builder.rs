@@ -60,6 +60,12 @@ impl SupervisorBuilder {
         self
     }
 
+    /// How many bytes of one result the model is told. Of a longer one it gets both ends. No bound by default.
+    pub fn max_result(mut self, bytes: usize) -> Self {
+        self.bounds.max_result = bytes;
+        self
+    }
+
     /// How the answers of several agents become one.
     pub fn merge(mut self, merge: Merge) -> Self {
         self.bounds.merge = merge;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::clock::Clock;
 use super::reply::Merge;
 use super::toolbox::Toolbox;
 use crate::error::{Error, ErrorKind, Result};
@@ -17,13 +18,15 @@ pub(crate) struct Bounds {
     pub agent_timeout: Duration,
     pub tool_timeout: Duration,
     pub max_steps: usize,
+    /// The bytes of one result that the model is told.
+    pub max_result: usize,
     pub merge: Merge,
 }
 
 impl Default for Bounds {
     fn default() -> Self {
         let (agent_timeout, tool_timeout) = (Duration::from_secs(300), Duration::from_secs(60));
-        Self { agent_timeout, tool_timeout, max_steps: 20, merge: Merge::default() }
+        Self { agent_timeout, tool_timeout, max_steps: 20, max_result: usize::MAX, merge: Merge::default() }
     }
 }
 
@@ -55,8 +58,12 @@ impl Crew {
     }
 
     pub async fn in_time<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        self.in_time_by(&Clock::default(), work).await
+    }
+
+    pub async fn in_time_by<T>(&self, clock: &Clock, work: impl Future<Output = Result<T>>) -> Result<T> {
         let patience = self.bounds.agent_timeout;
-        let late = |_| Error::new(ErrorKind::Provider, format!("no answer within {patience:?}"));
-        tokio::time::timeout(patience, work).await.map_err(late)?
+        let late = || Error::new(ErrorKind::Provider, format!("no answer within {patience:?}"));
+        clock.within(patience, work).await.ok_or_else(late)?
     }
 }

@@ -34,7 +34,15 @@ pub enum Event {
         /// The tool.
         tool: String,
     },
-    /// A tool is about to run.
+    /// The model has written more of its text, with [`Options::with_streaming`](super::Options::with_streaming).
+    #[non_exhaustive]
+    Wrote {
+        /// The agent.
+        agent: Option<String>,
+        /// The new part.
+        text: String,
+    },
+    /// A tool is about to run, if it is approved.
     #[non_exhaustive]
     Called {
         /// The agent.

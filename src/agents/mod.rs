@@ -17,6 +17,7 @@
 
 mod agent_run;
 mod builder;
+mod clock;
 mod conversation;
 mod crew;
 mod desk;
@@ -24,6 +25,7 @@ mod event;
 mod merge;
 mod options;
 mod reply;
+mod streamed;
 mod supervisor;
 mod toolbox;
 

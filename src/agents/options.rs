@@ -3,7 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+
 use super::event::Event;
+use crate::registry::Invocation;
+
+type Approver = dyn Fn(Invocation) -> BoxFuture<'static, bool> + Send + Sync;
 
 /// Choices for one request.
 #[derive(Clone, Default)]
@@ -12,6 +18,8 @@ pub struct Options {
     pub(super) agent: Option<String>,
     pub(super) planning: bool,
     pub(super) locale: Option<String>,
+    pub(super) streaming: bool,
+    pub(super) approver: Option<Arc<Approver>>,
     observer: Option<Arc<dyn Fn(Event) + Send + Sync>>,
 }
 
@@ -39,6 +47,20 @@ impl Options {
     /// Tells `observer` of routes, calls and hand-offs as they happen. It must not block.
     pub fn with_observer(self, observer: impl Fn(Event) + Send + Sync + 'static) -> Self {
         Self { observer: Some(Arc::new(observer)), ..self }
+    }
+
+    /// Tells the observer of the text as it is written, in [`Event::Wrote`]. Where several agents share a message,
+    /// their answers are merged, and so are not streamed.
+    pub fn with_streaming(self, streaming: bool) -> Self {
+        Self { streaming, ..self }
+    }
+
+    /// Runs a tool that is not read-only only if `approver` says yes. The wait does not count as the agent's time.
+    pub fn with_approver<F>(self, approver: impl Fn(Invocation) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = bool> + Send + 'static,
+    {
+        Self { approver: Some(Arc::new(move |call| approver(call).boxed())), ..self }
     }
 
     pub(super) fn tell(&self, event: impl FnOnce() -> Event) {

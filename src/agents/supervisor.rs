@@ -62,12 +62,14 @@ impl Supervisor {
         let assignments = self.assign(conversation, message, options).await?;
         let busy: Vec<String> = assignments.iter().filter_map(|assignment| assignment.agent.clone()).collect();
         let takers = Arc::default();
+        let is_streamed = options.streaming && assignments.len() == 1;
         let run = |Assignment { agent, tools }| {
             options.tell(|| Event::Routed { agent: agent.clone(), tools: tools.clone() });
             let draft = conversation.draft_for(&agent, message, &self.crew.blank);
             let mut run = AgentRun::new(&self.crew, options, conversation.state(), message);
             run.agent = agent;
             run.wanted = tools;
+            run.is_streamed = is_streamed;
             run.busy.clone_from(&busy);
             run.takers = Arc::clone(&takers);
             run.ledger = Some(conversation.ledger());

@@ -1,18 +1,23 @@
 //! The command `chat`.
 
+mod approval;
+mod printer;
+
 use std::io::{IsTerminal, Write, stdin};
 use std::process::ExitCode;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::{Args, value_parser};
 
+use self::approval::Approvals;
+use self::printer::Printer;
 use super::runtime::{block_on, termination};
 use super::show;
 use super::terminal::{stderr, stdout};
 use crate::agents::{Bounds, Conversation, Merge, Options, Supervisor};
-use crate::config::RouterArgs;
+use crate::config::{RouterArgs, size};
 use crate::provider::Provider;
 use crate::registry::Registry;
 use crate::turn::Settings;
@@ -25,6 +30,7 @@ const INTERRUPTED: u8 = 130;
 #[derive(Args)]
 #[command(after_help = "\
 The provider's key is read from TOOLSIEVE_API_KEY. Replies go to standard output, and all else to standard error.
+On a terminal, it asks before each tool that is not read-only.
 Without a message, each line of standard input is one, or a command: /agent NAME, /agent auto, /plan, /new, /quit.
 
 Examples:
@@ -70,11 +76,22 @@ pub(super) struct Chat {
     /// How often one agent may call tools and go on for one message
     #[arg(long, value_name = "N", default_value_t = Bounds::default().max_steps)]
     max_steps: usize,
+    /// Tell the model at most this much of one result: its start and its end
+    #[arg(long, value_name = "SIZE", default_value = "64KB", value_parser = size)]
+    max_result: usize,
+    /// Run the tools that are not read-only without asking
+    #[arg(long, short)]
+    yes: bool,
+    /// Print each reply once it is whole, without what the model wrote before its calls
+    #[arg(long)]
+    no_stream: bool,
     /// Print every event and reply as a line of JSON, on standard output
     #[arg(long)]
     json: bool,
     #[command(flatten)]
     router: RouterArgs,
+    #[arg(skip)]
+    approvals: Arc<Approvals>,
 }
 
 impl Chat {
@@ -90,8 +107,10 @@ impl Chat {
                     tracing::warn!("{failure}");
                 }
                 warn_of_idle_tools(&registry);
-                let supervisor = Supervisor::new(Arc::new(registry.clone()), provider, settings, self.bounds())?;
-                self.talk(&supervisor).await
+                self.warn_of_unasked_tools(&registry);
+                let bounds = self.bounds();
+                let build = |registry| Ok(Supervisor::new(Arc::new(registry), provider.clone(), settings.clone(), bounds)?);
+                self.talk(build(registry.clone())?, build).await
             };
             let code = tokio::select! {
                 code = talk => code,
@@ -115,26 +134,41 @@ impl Chat {
             agent_timeout: Duration::from_secs(self.agent_timeout),
             tool_timeout: Duration::from_secs(self.tool_timeout),
             max_steps: self.max_steps,
+            max_result: self.max_result,
             merge: if self.join { Merge::Join } else { Merge::Model },
         }
     }
 
-    async fn talk(&mut self, supervisor: &Supervisor) -> Result<ExitCode> {
+    fn warn_of_unasked_tools(&self, registry: &Registry) {
+        let catalog = registry.catalog();
+        let can_write = catalog.tools().any(|tool| !tool.is_read_only() && registry.handler(tool.name()).is_some());
+        if can_write && !self.yes && !self.plan && !stdin().is_terminal() {
+            tracing::warn!("there is no terminal to ask on, so tools that are not read-only run unasked; --plan forbids them, and --yes ends this warning");
+        }
+    }
+
+    /// `build` makes the supervisor anew when a server's tools have changed.
+    async fn talk(&mut self, mut supervisor: Supervisor, build: impl Fn(Registry) -> Result<Supervisor>) -> Result<ExitCode> {
         let (mut conversation, mut code) = (Conversation::new(), ExitCode::SUCCESS);
         let first = self.agent.take().unwrap_or_default();
-        self.address(&first, supervisor)?;
+        self.address(&first, &supervisor)?;
         if !self.message.is_empty() {
-            return self.answer(supervisor, &mut conversation, &self.message.join(" ")).await.map(|()| code);
+            return self.answer(&supervisor, &mut conversation, &self.message.join(" ")).await.map(|()| code);
         }
         if stdin().is_terminal() {
             writeln!(stderr(), "Commands: {COMMANDS}")?;
         }
         while let Some(line) = next_line().await? {
+            if supervisor.registry().is_stale() {
+                let mut registry = supervisor.registry().clone();
+                registry.refresh();
+                supervisor = build(registry).unwrap_or(supervisor);
+            }
             let (word, rest) = line.split_once(' ').unwrap_or((&line, ""));
             let outcome = match word {
                 "" => continue,
                 "/quit" | "/exit" => break,
-                "/agent" => self.address(rest.trim(), supervisor),
+                "/agent" => self.address(rest.trim(), &supervisor),
                 "/help" => Ok(writeln!(stderr(), "Commands: {COMMANDS}")?),
                 "/plan" => {
                     self.plan = match rest.trim() {
@@ -154,7 +188,7 @@ impl Chat {
                 {
                     Err(anyhow!("unknown command {word}; there are {COMMANDS}"))
                 }
-                _ => self.answer(supervisor, &mut conversation, &line).await,
+                _ => self.answer(&supervisor, &mut conversation, &line).await,
             };
             match outcome {
                 Err(error) if error.is::<std::io::Error>() => return Err(error),
@@ -175,19 +209,27 @@ impl Chat {
     }
 
     async fn answer(&self, supervisor: &Supervisor, conversation: &mut Conversation, message: &str) -> Result<()> {
-        let as_json = self.json;
-        let options = Options::new().with_planning(self.plan).with_observer(move |event| {
-            let _closed = match show::event(&event) {
-                _ if as_json => writeln!(stdout(), "{}", show::event_json(&event)),
-                Some(line) => writeln!(stderr(), "{line}"),
-                None => Ok(()),
+        let (as_json, printer) = (self.json, Arc::new(Mutex::new(Printer::default())));
+        let observing = Arc::clone(&printer);
+        let mut options = Options::new().with_planning(self.plan).with_observer(move |event| {
+            let _closed = match as_json {
+                true => writeln!(stdout(), "{}", show::event_json(&event)),
+                false => observing.lock().unwrap_or_else(PoisonError::into_inner).event(&event),
             };
         });
+        if !self.yes && stdin().is_terminal() {
+            let approvals = Arc::clone(&self.approvals);
+            options = options.with_approver(move |call| {
+                let approvals = Arc::clone(&approvals);
+                async move { approvals.ask(call).await }
+            });
+        }
+        let options = options.with_streaming(!self.no_stream && !as_json);
         let options = self.agent.iter().fold(options, Options::with_agent);
         let options = self.locale.iter().fold(options, Options::with_locale);
         match supervisor.ask_with(conversation, message, &options).await {
             Ok(reply) if as_json => Ok(writeln!(stdout(), "{}", show::reply_json(&reply))?),
-            Ok(reply) => Ok(writeln!(stdout(), "{}", show::plain(&reply.text))?),
+            Ok(reply) => Ok(printer.lock().unwrap_or_else(PoisonError::into_inner).reply(&reply.text)?),
             Err(error) => bail!(show::plain(&error.to_string())),
         }
     }

@@ -8,6 +8,7 @@ mod eval;
 mod learned;
 mod ledger;
 mod logging;
+mod mcp;
 mod model;
 mod report;
 mod route;
@@ -39,6 +40,7 @@ Examples:
   toolsieve run --mode shadow -- python agent.py
   toolsieve report
   toolsieve serve --upstream https://api.openai.com
+  toolsieve mcp --registry servers.json
   toolsieve audit .mcp.json
   toolsieve route --tools tools.json \"refund invoice 7\""
 )]
@@ -62,6 +64,7 @@ Examples:
   TOOLSIEVE_STATE=redis://cache:6379 toolsieve serve --upstream https://api.anthropic.com")]
     Serve(Box<ServeArgs>),
     Run(Box<run::Run>),
+    Mcp(Box<mcp::Mcp>),
     Report(report::Report),
     Audit(audit::Audit),
     /// Look after embedding models
@@ -104,6 +107,7 @@ fn run() -> Result<ExitCode> {
     let Cli { command, .. } = config::parse()?;
     match &command {
         Command::Serve(args) => logging::start(LevelFilter::INFO, args.observe.log_format)?,
+        Command::Mcp(_) => logging::start(LevelFilter::INFO, LogFormat::Text)?,
         // The terminal is the command's.
         Command::Run(run) => logging::start(LevelFilter::WARN, run.gateway.observe.log_format)?,
         _ => logging::start(LevelFilter::WARN, LogFormat::Text)?,
@@ -114,6 +118,7 @@ fn run() -> Result<ExitCode> {
         Command::Chat(chat) => return chat.run(),
         Command::Check(check) => return check.run(),
         Command::Serve(args) => serve::run(*args)?,
+        Command::Mcp(mcp) => mcp.run()?,
         Command::Report(report) => report.run()?,
         Command::Audit(audit) => audit.run()?,
         Command::Model(model) => model.run()?,

@@ -28,3 +28,14 @@ pub(super) fn termination() -> std::io::Result<impl Future<Output = ()>> {
     #[cfg(not(unix))]
     Ok(async { drop(tokio::signal::ctrl_c().await) })
 }
+
+/// Waits for the terminal to close. Servers have process groups of their own, so only we are told.
+pub(super) fn hang_up() -> std::io::Result<impl Future<Output = ()>> {
+    #[cfg(unix)]
+    {
+        let mut signal = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())?;
+        Ok(async move { _ = signal.recv().await })
+    }
+    #[cfg(not(unix))]
+    Ok(std::future::pending())
+}

@@ -31,7 +31,7 @@ pub(super) fn event(event: &Event) -> Option<String> {
             (agent.as_deref(), format!("{} -> {}", step.tool, line(&step.result, SHOWN_BYTES)))
         }
         Event::Failed { agent, error } => (agent.as_deref(), format!("failed: {error}")),
-        Event::Answered { .. } => return None,
+        Event::Wrote { .. } | Event::Answered { .. } => return None,
     };
     Some(line(&format!("[{}] {what}", agent.unwrap_or("assistant")), usize::MAX))
 }
@@ -47,6 +47,7 @@ pub(super) fn event_json(event: &Event) -> Value {
         Event::Returned { agent, step } => {
             json!({"event": "returned", "agent": agent, "tool": step.tool, "result": step.result, "failed": step.failed})
         }
+        Event::Wrote { agent, text } => json!({"event": "wrote", "agent": agent, "text": text}),
         Event::Answered { agent, text } => json!({"event": "answered", "agent": agent, "text": text}),
         Event::Failed { agent, error } => json!({"event": "failed", "agent": agent, "error": error.to_string()}),
     }

@@ -24,7 +24,7 @@ pub(crate) use prices::PriceArgs;
 pub(crate) use router::RouterArgs;
 pub(crate) use serve::ServeArgs;
 pub(crate) use state::StateArgs;
-pub(crate) use values::count;
+pub(crate) use values::{address, count, positive_seconds, seconds, size};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::nearest;
@@ -46,6 +46,7 @@ fn settings_of(command: &str) -> &'static [&'static str] {
         "chat" => &["upstream", "text-tools"],
         "check" => &["registry"],
         "eval" => &["upstream"],
+        "mcp" => &["client-key", "embed-wait", "learn", "usage-log", "usage-log-size"],
         "pull" => &["model", "runtime"],
         "report" => &["usage-log"],
         _ => &[],

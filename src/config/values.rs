@@ -3,19 +3,19 @@
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
-pub(super) fn seconds(text: &str) -> Result<Duration, String> {
+pub(crate) fn seconds(text: &str) -> Result<Duration, String> {
     const TEN_YEARS: f64 = 3.2e8;
     let seconds =
         text.trim().trim_end_matches('s').parse::<f64>().ok().filter(|seconds| (0.0..=TEN_YEARS).contains(seconds));
     seconds.map(Duration::from_secs_f64).ok_or_else(|| "expected seconds, such as 2 or 0.5".to_owned())
 }
 
-pub(super) fn positive_seconds(text: &str) -> Result<Duration, String> {
+pub(crate) fn positive_seconds(text: &str) -> Result<Duration, String> {
     Some(seconds(text)?).filter(|time| !time.is_zero()).ok_or_else(|| "expected more than 0 seconds".to_owned())
 }
 
 /// Bytes, or with a unit: `64MB` is 64 × 2²⁰.
-pub(super) fn size(text: &str) -> Result<usize, String> {
+pub(crate) fn size(text: &str) -> Result<usize, String> {
     let text = text.trim().to_lowercase();
     let unit = text.trim_start_matches(|letter: char| letter.is_ascii_digit());
     let shift =
@@ -47,7 +47,7 @@ pub(super) fn share(text: &str) -> Result<f64, String> {
 }
 
 /// A port alone is one on loopback.
-pub(super) fn address(text: &str) -> Result<SocketAddr, String> {
+pub(crate) fn address(text: &str) -> Result<SocketAddr, String> {
     let text = text.trim();
     let by_port = text.trim_start_matches(':').parse::<u16>().ok().map(|port| SocketAddr::from(([127, 0, 0, 1], port)));
     let by_name = || text.to_socket_addrs().ok()?.min_by_key(SocketAddr::is_ipv6);

@@ -107,7 +107,7 @@ impl Connection {
     /// The result as text, or what the server or the tool complains of. The caller bounds the wait.
     pub async fn call(&self, tool: &str, arguments: JsonObject) -> Result<String, String> {
         let call = CallToolRequest::new(CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments));
-        let exchange = self.send(ClientRequest::CallToolRequest(call), Caller { client: 0, patience: Duration::MAX });
+        let exchange = self.send(ClientRequest::CallToolRequest(call), Caller { client: None, patience: Duration::MAX });
         match exchange.result().await.map_err(|failure| failure.to_string())? {
             ServerResult::CallToolResult(result) if result.is_error == Some(true) => Err(text_of(&result)),
             ServerResult::CallToolResult(result) => Ok(text_of(&result)),

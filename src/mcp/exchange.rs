@@ -21,8 +21,8 @@ const WAITING_UPDATES: usize = 16;
 /// Who makes a request.
 #[derive(Clone, Copy)]
 pub(crate) struct Caller {
-    /// Requests of one client share a number.
-    pub client: u64,
+    /// Requests of one client share a number. `None` for one that takes no questions.
+    pub client: Option<u64>,
     /// How long the server may be silent.
     pub patience: Duration,
 }
@@ -71,9 +71,9 @@ impl Exchange {
             let session = tokio::select! {
                 biased;
                 () = updates.closed() => return,
-                session = session => session,
+                session = tokio::time::timeout(caller.patience, session) => session,
             };
-            let outcome = match session {
+            let outcome = match session.unwrap_or_else(|_| Err("it is still starting".to_owned())) {
                 Ok(session) => Sender { session: &session, caller, updates: &updates }.rounds(request).await,
                 Err(cause) => Err(Failure::Unsent(cause)),
             };

@@ -40,11 +40,11 @@ impl Inbox {
     }
 
     /// The questions that come while a request of `client`'s is open.
-    pub fn questions_for(&self, client: u64) -> mpsc::Receiver<Question> {
+    pub fn questions_for(&self, client: Option<u64>) -> mpsc::Receiver<Question> {
         let (sender, questions) = mpsc::channel(1);
         let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
         open.retain(|(_, sender)| !sender.is_closed());
-        open.push((client, sender));
+        open.extend(client.map(|client| (client, sender)));
         questions
     }
 

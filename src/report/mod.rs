@@ -7,6 +7,7 @@ mod audit;
 mod bill;
 mod html;
 mod keyword;
+mod mcp;
 mod sheet;
 mod summary;
 mod timeline;

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::VERSION;
+use super::mcp::McpUse;
 use super::timeline::Timeline;
 use super::tools::{self, Missed, ServerUse, ToolUse};
 use super::totals::{Savings, Totals};
@@ -32,6 +33,8 @@ pub(crate) struct Report {
     pub(super) tools: Vec<ToolUse>,
     pub(super) never_called: Vec<String>,
     pub(super) missed: Vec<Missed>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) mcp: Option<McpUse>,
 }
 
 impl Report {
@@ -70,6 +73,7 @@ impl Report {
             never_called: tools.iter().filter(|tool| tool.calls == 0).map(|tool| tool.name.clone()).collect(),
             missed: tools::missed(&tools, &billed),
             tools,
+            mcp: McpUse::new(&log.records),
         }
     }
 }

@@ -211,6 +211,7 @@ impl Display for Report {
         writeln!(f, "{}", self.scope())?;
         self.modes.iter().try_for_each(|mode| write!(f, "\n{}", Headline::new(mode)))?;
         let tables = [self.by_model(), self.over_time()].into_iter().chain(self.most_missed()).chain(self.costliest());
+        let tables = tables.chain(self.mcp.iter().flat_map(|mcp| mcp.tables()));
         tables.map(|table| table.top(TERMINAL_ROWS)).chain(self.exceptions()).try_for_each(|table| table.fmt(f))?;
         writeln!(f, "\n{METHOD}")
     }

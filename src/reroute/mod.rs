@@ -3,6 +3,7 @@
 mod frames;
 mod gate;
 mod marker;
+mod reader;
 mod sieve;
 #[cfg(test)]
 mod tests;
@@ -13,12 +14,14 @@ pub(crate) use frames::Broken;
 use frames::{Frame, Frames};
 pub(crate) use gate::Gate;
 pub(crate) use marker::{MARKER, quoted_wishes};
+pub(crate) use reader::StreamReader;
+use reader::decode;
 use sieve::Sieve;
 pub(crate) use sieve::Sieved;
 
 use crate::json::Object;
 use crate::wire::{
-    Answer, Block, Decoder, END_OF_STREAM, Encoder, End, Ending, Format, Framing, Kind, Piece, Sink, Step,
+    Answer, Block, Decoder, Encoder, End, Ending, Format, Framing, Kind, Piece, Sink, Step,
 };
 
 /// Sorts the blocks of an answer that came whole.
@@ -33,15 +36,6 @@ pub(crate) fn read_stream(format: &dyn Format, framing: Framing, stream: &[u8]) 
         decode(&mut *decoder, &frame);
     }
     Some(decoder.finish()).filter(|answer| answer.end != End::Cut)
-}
-
-/// `None` for a frame that is no JSON object.
-fn decode(decoder: &mut dyn Decoder, frame: &Frame) -> Option<Vec<Piece>> {
-    if frame.data.trim() == END_OF_STREAM {
-        decoder.done();
-        return Some(Vec::new());
-    }
-    Object::parse(frame.data.as_str().into()).map(|event| decoder.event(event))
 }
 
 pub(crate) struct Relay {

@@ -22,7 +22,7 @@ pub(crate) struct Explanation {
 
 /// Picks among `tools`, with the registry's hints, the pins and the LLM.
 pub(crate) async fn explain(router: &Router, tools: &Catalog, messages: &[Message]) -> Result<Explanation> {
-    let catalog = indexed(router, tools).await?;
+    let catalog = index(router, tools).await?;
     let asker = nobody(router);
     let routed = router.select(&catalog, &asker, Query::new(messages, tools), vec![true; tools.len()], Effort::Full);
     let selection = routed.await.ok_or_else(|| unusable(Untrimmed::InternalError))?.selection;
@@ -31,13 +31,13 @@ pub(crate) async fn explain(router: &Router, tools: &Catalog, messages: &[Messag
 
 /// The selection that decides which agents get the last of `messages`.
 pub(crate) async fn explain_agents(router: &Router, tools: &Catalog, messages: &[Message]) -> Result<Arc<Selection>> {
-    let catalog = indexed(router, tools).await?;
+    let catalog = index(router, tools).await?;
     select_for_agents(router, &catalog, &nobody(router), messages)
         .await
         .ok_or_else(|| unusable(Untrimmed::InternalError))
 }
 
-async fn indexed(router: &Router, tools: &Catalog) -> Result<Arc<IndexedCatalog>> {
+pub(crate) async fn index(router: &Router, tools: &Catalog) -> Result<Arc<IndexedCatalog>> {
     let list = DEFAULT_FORMAT.tool_list(tools.tools().map(|tool| DEFAULT_FORMAT.declare(tool)).collect());
     router.catalogs.get(DEFAULT_FORMAT, &[list], &BTreeMap::new()).await.map_err(unusable)
 }

@@ -14,7 +14,7 @@ mod settings;
 pub(crate) use agent::{agents_for, select_for_agents};
 pub(crate) use asker::Asker;
 pub use chooser::Chooser;
-pub(crate) use explain::{explain, explain_agents};
+pub(crate) use explain::{explain, explain_agents, index};
 pub(crate) use indexed::IndexedCatalog;
 #[cfg(test)]
 pub(crate) use indexed::Known;

@@ -148,6 +148,11 @@ impl Router {
         self.compute(asker, is_ready, find).await.unwrap_or_default()
     }
 
+    /// Embeds a catalog ahead of its first request.
+    pub async fn prepare(&self, catalog: &Arc<IndexedCatalog>) {
+        catalog.embedded(&self.indexing).await;
+    }
+
     async fn prepared(&self, catalog: &Arc<IndexedCatalog>, asker: &Asker) -> bool {
         if !catalog.selector.is_prepared() {
             asker.wait_for(catalog.embedded(&self.indexing)).await;

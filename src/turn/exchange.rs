@@ -12,6 +12,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, Uri};
 
 use super::in_flight::Reservation;
 use super::options::Options;
+use super::settings::Observer;
 use crate::error::Error;
 use crate::fault::Fault;
 use crate::json::{Json, Object};
@@ -38,6 +39,8 @@ pub(crate) struct Inbound {
     pub takers: Takers,
     /// The conversation's own, in place of the engine's.
     pub ledger: Option<Arc<Ledger>>,
+    /// Gets the finished record, in place of the engine's observer.
+    pub observer: Option<Observer>,
 }
 
 impl Inbound {
@@ -54,6 +57,7 @@ impl Inbound {
             reservation: None,
             takers: Takers::default(),
             ledger: None,
+            observer: None,
         }
     }
 

@@ -33,7 +33,8 @@ impl Meter {
             mode: inbound.options.mode.unwrap_or(settings.mode),
             ..Record::new(&inbound.options.id, &format!("{}{purpose}", inbound.format.name()), StatusCode::OK)
         };
-        Self { record, started: Instant::now(), observer: settings.observer.clone(), has_ended: false }
+        let observer = inbound.observer.clone().or_else(|| settings.observer.clone());
+        Self { record, started: Instant::now(), observer, has_ended: false }
     }
 
     /// Stops the clock, the first time that it is called.

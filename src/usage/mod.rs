@@ -18,6 +18,6 @@ mod writer;
 pub(crate) use listing::{Listed, Listing};
 #[cfg(feature = "cli")]
 pub(crate) use reader::Log;
-pub(crate) use record::{Change, Fallback, Layout, Picked, Record};
+pub(crate) use record::{Change, Fallback, Layout, McpEvent, Picked, Record};
 #[cfg(feature = "gateway")]
 pub(crate) use writer::Writer;

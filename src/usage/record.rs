@@ -70,6 +70,9 @@ pub(crate) struct Record {
     /// The path and the body of the request, where prompts are logged.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub request: Option<(String, Json)>,
+    /// What `toolsieve mcp` did. `agents` then holds the server of the tool that was called.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mcp: Option<McpEvent>,
     /// The client's tools. They are too many to repeat on every line.
     #[serde(skip)]
     pub toolset: Option<Arc<Toolset>>,
@@ -82,6 +85,10 @@ impl Record {
     pub fn new(id: &str, format: &str, status: http::StatusCode) -> Self {
         let (id, format, status) = (id.to_owned(), format.to_owned(), status.as_u16());
         Self { version: VERSION, time: Timestamp::now(), id, format, status, ..Self::default() }
+    }
+
+    pub fn of_mcp(event: McpEvent) -> Self {
+        Self { mcp: Some(event), ..Self::new("", "mcp", http::StatusCode::OK) }
     }
 
     /// The request is answered with an error of ours.
@@ -116,6 +123,17 @@ impl Record {
             output: sum(|usage| usage.output),
         }
     }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum McpEvent {
+    /// The list of tools was made.
+    List,
+    Search,
+    Call,
+    /// A call that did not go to its server.
+    Refusal,
 }
 
 /// What is sent after the provider has refused our request.

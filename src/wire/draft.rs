@@ -66,6 +66,13 @@ impl Draft {
         self.uri == other.uri && self.blank.body.get("model") == other.blank.body.get("model")
     }
 
+    /// The same request, for an answer in server-sent events.
+    pub fn streamed(&self) -> Self {
+        let (path, body) = self.format.streamed(self.uri.path(), self.blank.body.clone());
+        let blank = Arc::new(Request { body, ..Request::default() });
+        Self { blank, uri: path.parse().unwrap_or_default(), ..self.clone() }
+    }
+
     pub fn uri(&self) -> &Uri {
         &self.uri
     }

@@ -82,6 +82,11 @@ pub(crate) trait Api {
     /// The path and the body of a request that says nothing yet.
     fn blank(&self, model: &str, max_tokens: Option<u64>) -> (String, Object);
 
+    /// The same request, for an answer in server-sent events.
+    fn streamed(&self, path: &str, body: Object) -> (String, Object) {
+        (path.to_owned(), body.with("stream", true))
+    }
+
     /// A request whose answer no later one continues.
     fn unstored(&self, body: Json) -> Json {
         body

@@ -22,7 +22,7 @@ impl Answers for Anthropic {
     }
 
     fn is_cut(&self, body: &Object) -> bool {
-        body.is("stop_reason", "max_tokens")
+        body.is("stop_reason", "max_tokens") || body.open("delta").is("stop_reason", "max_tokens")
     }
 
     fn echoes(&self, request: &Request) -> bool {

@@ -55,6 +55,10 @@ impl Api for Gemini {
         )
     }
 
+    fn streamed(&self, path: &str, body: Object) -> (String, Object) {
+        (path.replace(":generateContent", ":streamGenerateContent?alt=sse"), body)
+    }
+
     fn key_header(&self) -> (&'static str, &'static str) {
         ("x-goog-api-key", "")
     }

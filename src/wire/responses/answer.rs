@@ -16,7 +16,7 @@ impl Answers for Responses {
     }
 
     fn is_cut(&self, body: &Object) -> bool {
-        body.is("status", "incomplete")
+        body.is("status", "incomplete") || body.open("response").is("status", "incomplete")
     }
 
     fn echoes(&self, _: &Request) -> bool {
