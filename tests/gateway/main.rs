@@ -28,6 +28,7 @@ mod suites {
     mod limits;
     mod load;
     mod manual;
+    mod mcp;
     mod models;
     mod oddities;
     mod operations;
