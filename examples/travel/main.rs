@@ -22,7 +22,9 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     if arguments.len() == 2 {
         arguments.extend(scripted::MESSAGES.map(str::to_owned));
     }
-    let [url, model, messages @ ..] = &arguments[..] else { return Err("usage: travel [URL MODEL [MESSAGE...]]".into()) };
+    let [url, model, messages @ ..] = &arguments[..] else {
+        return Err("usage: travel [URL MODEL [MESSAGE...]]".into());
+    };
     let mut provider = Provider::new("chat", url, model)?;
     if let Ok(key) = std::env::var("TOOLSIEVE_API_KEY") {
         provider = provider.with_key(&key)?;

@@ -23,7 +23,8 @@ pub async fn start() -> std::io::Result<String> {
 fn answer(request: &Value) -> Value {
     let messages = request["messages"].as_array().map_or(&[][..], Vec::as_slice);
     let results = messages.iter().rev().take_while(|message| message["role"] != "assistant");
-    let results: Vec<&str> = results.filter(|it| it["role"] == "tool").filter_map(|it| it["content"].as_str()).collect();
+    let results: Vec<&str> =
+        results.filter(|it| it["role"] == "tool").filter_map(|it| it["content"].as_str()).collect();
     let is_offered = |name: &str| {
         request["tools"].as_array().is_some_and(|tools| tools.iter().any(|tool| tool["function"]["name"] == name))
     };
@@ -35,7 +36,8 @@ fn answer(request: &Value) -> Value {
     match calls.iter().find(|(name, _)| results.is_empty() && is_offered(name)) {
         Some((name, arguments)) => {
             let function = json!({"name": name, "arguments": arguments.to_string()});
-            let call = json!({"id": format!("call_{name}_{}", messages.len()), "type": "function", "function": function});
+            let call =
+                json!({"id": format!("call_{name}_{}", messages.len()), "type": "function", "function": function});
             json!({"role": "assistant", "tool_calls": [call]})
         }
         None => json!({"role": "assistant", "content": format!("(scripted) 查到了：{}", results.join(" "))}),

@@ -23,7 +23,10 @@ impl Streamed {
         let ended = Arc::new(Mutex::new(None));
         let kept = Arc::clone(&ended);
         let observer = move |record| *kept.lock().unwrap_or_else(PoisonError::into_inner) = Some(record);
-        Self { outbound: turn::answer(&crew.engine, Inbound { observer: Some(Arc::new(observer)), ..inbound }).await, ended }
+        Self {
+            outbound: turn::answer(&crew.engine, Inbound { observer: Some(Arc::new(observer)), ..inbound }).await,
+            ended,
+        }
     }
 
     /// As far as it is known.
@@ -49,7 +52,8 @@ impl Streamed {
         match reader.finish().filter(|_| record.error.is_none()) {
             Some(answer) => Ok((answer, record)),
             None => {
-                let said = reader.error.and_then(|event| ErrorBody::parse(&event).message().map(|said| said.to_string()));
+                let said =
+                    reader.error.and_then(|event| ErrorBody::parse(&event).message().map(|said| said.to_string()));
                 let cause = said.or(record.error).unwrap_or_else(|| "the stream ended early".to_owned());
                 Err(Error::new(ErrorKind::Provider, format!("the answer broke off: {}", head(&cause, 500))))
             }

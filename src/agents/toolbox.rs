@@ -29,9 +29,13 @@ pub(super) fn capped(result: String, bytes: usize) -> String {
     if result.len() <= bytes {
         return result;
     }
-    let (start, end) = (head(&result, bytes - bytes / 4), &result[result.ceil_char_boundary(result.len() - bytes / 4)..]);
+    let (start, end) =
+        (head(&result, bytes - bytes / 4), &result[result.ceil_char_boundary(result.len() - bytes / 4)..]);
     let left_out = result.len() - start.len() - end.len();
-    format!("{start}\n[{left_out} of this result's {} bytes are left out here. Ask for less to see them.]\n{end}", result.len())
+    format!(
+        "{start}\n[{left_out} of this result's {} bytes are left out here. Ask for less to see them.]\n{end}",
+        result.len()
+    )
 }
 
 impl Toolbox {

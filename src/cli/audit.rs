@@ -66,7 +66,8 @@ impl Audit {
         // Editors' files may hold comments, so the text decides where the JSON cannot.
         let has = |key: &str| document.has(key) || document.is_empty() && text.contains(&format!("\"{key}\""));
         let is_toml = self.file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("toml"));
-        let keys = ["mcpServers", "mcp_servers", "servers", "context_servers", "mcp", "mcp.servers", "agents", "import"];
+        let keys =
+            ["mcpServers", "mcp_servers", "servers", "context_servers", "mcp", "mcp.servers", "agents", "import"];
         let may_nest_servers = ["settings", "customizations", "projects"].into_iter().any(has) && !has("tools");
         if !is_toml && !may_nest_servers && !keys.into_iter().any(has) {
             return Ok(Subject::tools(Catalog::load(&self.file)?));

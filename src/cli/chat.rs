@@ -109,7 +109,8 @@ impl Chat {
                 warn_of_idle_tools(&registry);
                 self.warn_of_unasked_tools(&registry);
                 let bounds = self.bounds();
-                let build = |registry| Ok(Supervisor::new(Arc::new(registry), provider.clone(), settings.clone(), bounds)?);
+                let build =
+                    |registry| Ok(Supervisor::new(Arc::new(registry), provider.clone(), settings.clone(), bounds)?);
                 self.talk(build(registry.clone())?, build).await
             };
             let code = tokio::select! {
@@ -143,12 +144,18 @@ impl Chat {
         let catalog = registry.catalog();
         let can_write = catalog.tools().any(|tool| !tool.is_read_only() && registry.handler(tool.name()).is_some());
         if can_write && !self.yes && !self.plan && !stdin().is_terminal() {
-            tracing::warn!("there is no terminal to ask on, so tools that are not read-only run unasked; --plan forbids them, and --yes ends this warning");
+            tracing::warn!(
+                "there is no terminal to ask on, so tools that are not read-only run unasked; --plan forbids them, and --yes ends this warning"
+            );
         }
     }
 
     /// `build` makes the supervisor anew when a server's tools have changed.
-    async fn talk(&mut self, mut supervisor: Supervisor, build: impl Fn(Registry) -> Result<Supervisor>) -> Result<ExitCode> {
+    async fn talk(
+        &mut self,
+        mut supervisor: Supervisor,
+        build: impl Fn(Registry) -> Result<Supervisor>,
+    ) -> Result<ExitCode> {
         let (mut conversation, mut code) = (Conversation::new(), ExitCode::SUCCESS);
         let first = self.agent.take().unwrap_or_default();
         self.address(&first, &supervisor)?;

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
+use futures_util::future::OptionFuture;
 
 use super::runtime::{block_on, hang_up, termination};
 use crate::config::{RouterArgs, StateArgs, address, positive_seconds, seconds, size, usage_folder};
@@ -68,7 +69,9 @@ impl Mcp {
         let registry = Registry::load(file)?;
         ensure!(registry.servers().next().is_some(), "{} has no MCP server other than toolsieve", file.display());
         block_on(async {
-            let (terminated, hung_up) = (termination()?, hang_up()?);
+            let terminated = termination()?;
+            // A handler would undo `nohup`, under which an HTTP server may well run.
+            let hung_up = OptionFuture::from(self.listen.is_none().then(hang_up).transpose()?);
             let http = match self.listen {
                 Some(address) => Some(HttpServer::bind(address, self.access()).await?),
                 None => None,
@@ -77,7 +80,7 @@ impl Mcp {
             let outcome = tokio::select! {
                 outcome = serve(&hub, http) => outcome,
                 () = terminated => Ok(()),
-                () = hung_up => Ok(()),
+                Some(()) = hung_up => Ok(()),
             };
             hub.close().await;
             outcome
@@ -109,7 +112,9 @@ async fn serve(hub: &Arc<Hub>, http: Option<HttpServer>) -> Result<()> {
         match http.serve(hub).await {}
     }
     if stdin().is_terminal() {
-        tracing::info!("waiting for an MCP client on standard input; `toolsieve check --connect FILE` tries the servers");
+        tracing::info!(
+            "waiting for an MCP client on standard input; `toolsieve check --connect FILE` tries the servers"
+        );
     }
     Ok(serve_stdio(hub).await?)
 }

@@ -30,7 +30,8 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::text::nearest;
 
 /// Variables that are no flag of `serve`'s.
-const OTHER_VARIABLES: [&str; 5] = [crate::mcp::PARENTS, "TOOLSIEVE_CACHE", "TOOLSIEVE_CONFIG", "TOOLSIEVE_LOG", "TOOLSIEVE_API_KEY"];
+const OTHER_VARIABLES: [&str; 5] =
+    [crate::mcp::PARENTS, "TOOLSIEVE_CACHE", "TOOLSIEVE_CONFIG", "TOOLSIEVE_LOG", "TOOLSIEVE_API_KEY"];
 
 /// `run` takes these from its flags alone: a gateway that serves with the same settings has the ports.
 const PORTS: [&str; 2] = ["listen", "metrics-listen"];

@@ -69,7 +69,8 @@ impl Connection {
 
     /// Waits until its first start has succeeded or failed.
     pub async fn tried(&self) {
-        let _ended = self.status.clone().wait_for(|status| status.offer.is_some() || status.fault.is_some()).await;
+        let _ended =
+            self.status.clone().wait_for(|status| status.offer.is_some() || status.fault.is_some()).await.is_err();
     }
 
     pub fn offer(&self) -> Option<Arc<Offer>> {
@@ -107,7 +108,8 @@ impl Connection {
     /// The result as text, or what the server or the tool complains of. The caller bounds the wait.
     pub async fn call(&self, tool: &str, arguments: JsonObject) -> Result<String, String> {
         let call = CallToolRequest::new(CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments));
-        let exchange = self.send(ClientRequest::CallToolRequest(call), Caller { client: None, patience: Duration::MAX });
+        let exchange =
+            self.send(ClientRequest::CallToolRequest(call), Caller { client: None, patience: Duration::MAX });
         match exchange.result().await.map_err(|failure| failure.to_string())? {
             ServerResult::CallToolResult(result) if result.is_error == Some(true) => Err(text_of(&result)),
             ServerResult::CallToolResult(result) => Ok(text_of(&result)),
@@ -119,7 +121,7 @@ impl Connection {
     /// Gives the server the time to end by itself.
     pub async fn close(&self) {
         self.stop.send_replace(true);
-        let _ended = self.status.clone().wait_for(|_| false).await;
+        let _ended = self.status.clone().wait_for(|_| false).await.is_err();
     }
 }
 

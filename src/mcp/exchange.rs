@@ -112,8 +112,12 @@ impl Sender<'_> {
             };
             let answers = (self.answers(&needed).await.map_err(Failure::Refused)?, needed.request_state);
             match &mut request {
-                ClientRequest::CallToolRequest(call) => (call.params.input_responses, call.params.request_state) = answers,
-                ClientRequest::GetPromptRequest(get) => (get.params.input_responses, get.params.request_state) = answers,
+                ClientRequest::CallToolRequest(call) => {
+                    (call.params.input_responses, call.params.request_state) = answers
+                }
+                ClientRequest::GetPromptRequest(get) => {
+                    (get.params.input_responses, get.params.request_state) = answers
+                }
                 ClientRequest::ReadResourceRequest(read) => {
                     (read.params.input_responses, read.params.request_state) = answers;
                 }

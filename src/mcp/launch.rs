@@ -101,9 +101,10 @@ fn parents(server: &McpServer) -> Result<OsString, String> {
 /// Finds `npx.cmd` for `npx` on Windows too.
 fn locate(file: PathBuf, path: Option<OsString>, folder: Option<PathBuf>) -> Result<PathBuf, String> {
     let folder = folder.or_else(|| env::current_dir().ok()).unwrap_or_default();
-    which::which_in(&file, path.as_ref(), folder).map_err(|_| {
+    let path = path.unwrap_or_else(|| "/usr/bin:/bin".into());
+    which::which_in(&file, Some(&path), folder).map_err(|_| {
         let cause = match file.components().count() {
-            1 => format!("it is not on the PATH, {}; give its whole path", path.unwrap_or_default().display()),
+            1 => format!("it is not on the PATH, {}; give its whole path", path.display()),
             _ => "there is no such program".to_owned(),
         };
         format!("cannot run `{}`: {cause}", file.display())

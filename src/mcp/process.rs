@@ -28,7 +28,7 @@ impl Log {
     /// For a process that has ended or is about to. `None` if it wrote nothing.
     pub async fn last_words(&self) -> Option<String> {
         let mut lines = self.lines.clone();
-        let _still_open = tokio::time::timeout(LAST_WORDS, lines.wait_for(|_| false)).await;
+        let _still_open = tokio::time::timeout(LAST_WORDS, lines.wait_for(|_| false)).await.is_err();
         self.so_far().map(|words| format!("`{}` ended, saying {words}", self.program))
     }
 

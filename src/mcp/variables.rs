@@ -71,8 +71,10 @@ impl<'a> Variables<'a> {
 
     pub fn expand(&self, text: &str) -> Result<String, String> {
         static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"\$\{(?:(env|input|config|command|secrets?):)?([\w./-]+?)(?::-([^}]*))?\}|\{(env|file):([^}]+)\}")
-                .expect("a valid pattern")
+            Regex::new(
+                r"\$\{(?:(env|input|config|command|secrets?):)?([\w./-]+?)(?::-([^}]*))?\}|\{(env|file):([^}]+)\}",
+            )
+            .expect("a valid pattern")
         });
         let mut fault = None;
         let expanded = VARIABLE.replace_all(text, |found: &Captures| {
@@ -95,7 +97,9 @@ impl<'a> Variables<'a> {
             }
             (Some("env"), _) | (_, Some(_)) => self.get(name),
             (Some(kind), _) => {
-                return Err(format!("only an editor can fill in `${{{kind}:…}}`; use `${{NAME}}` and set that variable"));
+                return Err(format!(
+                    "only an editor can fill in `${{{kind}:…}}`; use `${{NAME}}` and set that variable"
+                ));
             }
             // A shell's own, such as `${1-none}`.
             (None, None) if name != "/" && name.contains(['.', '/', '-']) => return Ok(found[0].to_owned()),

@@ -39,7 +39,11 @@ impl Found {
         };
         let of_server: Vec<usize> = (0..catalog.len()).filter(is_its).take(WHOLE_SERVER).collect();
         let named = named(query, catalog).unwrap_or_default();
-        if of_server.is_empty() { Self::with_families(named, Vec::new(), selector) } else { Self::new(named, of_server) }
+        if of_server.is_empty() {
+            Self::with_families(named, Vec::new(), selector)
+        } else {
+            Self::new(named, of_server)
+        }
     }
 
     pub fn by_meaning(query: &str, selection: &Selection, selector: &Selector) -> Self {
@@ -125,7 +129,10 @@ pub(super) fn overview(registry: &Registry) -> String {
     if servers.is_empty() {
         return "No server has listed a tool.".to_owned();
     }
-    format!("Say what you need to do, or name a server. The servers, with their counts of tools: {}", servers.join(", "))
+    format!(
+        "Say what you need to do, or name a server. The servers, with their counts of tools: {}",
+        servers.join(", ")
+    )
 }
 
 /// `text`, followed by a line for each server whose tools cannot be had.

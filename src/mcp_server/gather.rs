@@ -21,7 +21,8 @@ pub(super) async fn gather<T>(
     page_of: fn(ServerResult) -> Option<(Vec<T>, Option<String>)>,
 ) -> Vec<(String, T)> {
     let can_list = |connection: &Connection| {
-        matches!(connection.health(), Health::Running) && connection.offer().is_some_and(|offer| has_list(&offer.capabilities))
+        matches!(connection.health(), Health::Running)
+            && connection.offer().is_some_and(|offer| has_list(&offer.capabilities))
     };
     let servers = registry.connections().filter(|(_, connection)| can_list(connection));
     let lists = servers.map(|(server, connection)| async move {

@@ -48,7 +48,8 @@ pub(crate) struct HttpServer {
 impl HttpServer {
     pub async fn bind(address: SocketAddr, access: Access) -> Result<Self> {
         if access.key.is_none() && !address.ip().is_loopback() {
-            let message = format!("anyone who reaches {address} could run your tools; set --client-key, or listen on loopback");
+            let message =
+                format!("anyone who reaches {address} could run your tools; set --client-key, or listen on loopback");
             return Err(Error::new(ErrorKind::Setting, message));
         }
         let unbound = |error| Error::caused(ErrorKind::Setting, format!("cannot listen on {address}"), error);
@@ -61,14 +62,16 @@ impl HttpServer {
     }
 
     pub async fn serve(self, hub: &Arc<Hub>) -> Infallible {
-        let (service, key) = (self.service(Arc::clone(hub)), self.access.key.as_deref().map(str::as_bytes).map(blake3::hash));
+        let (service, key) =
+            (self.service(Arc::clone(hub)), self.access.key.as_deref().map(str::as_bytes).map(blake3::hash));
         loop {
             match self.listener.accept().await {
                 Ok((socket, _)) => {
                     let _unsupported = socket.set_nodelay(true);
                     let service = service.clone();
                     let answer = service_fn(move |request| answer(service.clone(), key, request));
-                    let connection = http1::Builder::new().timer(TokioTimer::new()).serve_connection(TokioIo::new(socket), answer);
+                    let connection =
+                        http1::Builder::new().timer(TokioTimer::new()).serve_connection(TokioIo::new(socket), answer);
                     tokio::spawn(connection);
                 }
                 Err(error) => {

@@ -45,6 +45,7 @@ pub(crate) struct Hub {
     opening: watch::Receiver<()>,
     /// Without the embedding model at first. Closed once that is loaded, or cannot be.
     routing: watch::Receiver<Arc<RoutingSettings>>,
+    model_awaited: OnceCell<()>,
     finder: tokio::sync::Mutex<Option<Arc<Finder>>>,
     list: OnceCell<Vec<rmcp::model::Tool>>,
     pins: GlobSet,
@@ -92,6 +93,7 @@ impl Hub {
             registry: Mutex::new(Arc::new(registry.clone())),
             opening,
             routing,
+            model_awaited: OnceCell::new(),
             finder: Default::default(),
             list: OnceCell::new(),
             pins,
@@ -147,7 +149,8 @@ impl Hub {
             |finder: &Arc<Finder>| Arc::ptr_eq(&finder.registry, &registry) && Arc::ptr_eq(&finder.routing, &routing);
         if !kept.as_ref().is_some_and(is_current) {
             let all = registry.catalog();
-            let tools = Catalog::new(all.tools().filter(|tool| registry.served(tool.name()).is_some()).cloned()).ok()?;
+            let tools =
+                Catalog::new(all.tools().filter(|tool| registry.served(tool.name()).is_some()).cloned()).ok()?;
             let settings = RoutingSettings { registry: Some(Arc::clone(&registry)), ..(*routing).clone() };
             let router = Router::new(settings, self.upstream.clone(), &self.store).ok()?;
             if tools.is_empty() {
@@ -159,11 +162,12 @@ impl Hub {
         kept.clone()
     }
 
-    /// As [`Self::finder`], after a bounded wait for the embedding model.
+    /// As [`Self::finder`], after the one bounded wait for the embedding model.
     pub(super) async fn finder_with_model(&self) -> Option<Arc<Finder>> {
         let mut routing = self.routing.clone();
         let patience = routing.borrow().embed_wait;
-        let _late = tokio::time::timeout(patience, routing.wait_for(|_| false)).await.is_err();
+        let loaded = async move { while routing.changed().await.is_ok() {} };
+        self.model_awaited.get_or_init(|| async { tokio::time::timeout(patience, loaded).await.unwrap_or(()) }).await;
         self.finder().await
     }
 

@@ -24,7 +24,8 @@ pub(super) async fn list(registry: &Registry) -> Vec<Listed> {
     };
     let all = gather(registry, |can| can.prompts.is_some(), request, items).await;
     let mut seen = HashSet::new();
-    let shared: HashSet<String> = all.iter().map(|(_, prompt)| prompt.name.clone()).filter(|name| !seen.insert(name.clone())).collect();
+    let shared: HashSet<String> =
+        all.iter().map(|(_, prompt)| prompt.name.clone()).filter(|name| !seen.insert(name.clone())).collect();
     let pairs = all.iter().map(|(server, prompt)| (server.as_str(), prompt.name.as_str()));
     let mut names = distinct(&pairs.filter(|(_, name)| shared.contains(*name)).collect::<Vec<_>>(), seen).into_iter();
     let listed = |(server, mut prompt): (String, Prompt)| {

@@ -65,9 +65,9 @@ impl Owners {
             Some((template.uri_template == uri, start.len()))
         };
         let fitting = templates.iter().rev().filter_map(|(server, template)| Some((fit(template)?, server.as_str())));
-        let able = registry.connections().filter(|(_, connection)| {
-            connection.offer().is_some_and(|offer| offer.capabilities.resources.is_some())
-        });
+        let able = registry
+            .connections()
+            .filter(|(_, connection)| connection.offer().is_some_and(|offer| offer.capabilities.resources.is_some()));
         let only = <[_; 1]>::try_from(able.map(|(server, _)| server).collect::<Vec<_>>()).ok().map(|[server]| server);
         let server = fitting.max_by_key(|(fit, _)| *fit).map(|(_, server)| server).or(only);
         self.0.get(uri).or(server.map(|server| owner(server, uri)))

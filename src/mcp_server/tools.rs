@@ -116,8 +116,12 @@ impl Tools<'_> {
         let result = match self.hub.parked.relay(work, self.context).await {
             Relayed::Asking(question) => return question.into(),
             Relayed::Done(Ok(ServerResult::CallToolResult(result))) => result,
-            Relayed::Done(Ok(ServerResult::EmptyResult(_) | ServerResult::TaskAckResult(_))) => CallToolResult::default(),
-            Relayed::Done(Ok(_)) => complaint(format!("`{name}` of `{server_name}`: its answer is no result of a call.")),
+            Relayed::Done(Ok(ServerResult::EmptyResult(_) | ServerResult::TaskAckResult(_))) => {
+                CallToolResult::default()
+            }
+            Relayed::Done(Ok(_)) => {
+                complaint(format!("`{name}` of `{server_name}`: its answer is no result of a call."))
+            }
             Relayed::Done(Err(failure)) => complaint(format!("`{name}` of `{server_name}` failed: {failure}.")),
         };
         self.hub.owners.note_links(server_name, &result);
@@ -137,7 +141,8 @@ impl Tools<'_> {
         }
         let subject = wanted.name.clone();
         let (served, arguments) = wanted.check(&finder.catalog, &finder.registry)?;
-        let call = CallToolRequest::new(CallToolRequestParams::new(served.tool().name.clone()).with_arguments(arguments));
+        let call =
+            CallToolRequest::new(CallToolRequestParams::new(served.tool().name.clone()).with_arguments(arguments));
         let caller = Caller { client: Some(self.client), patience: self.hub.tool_timeout };
         Ok(Work { exchange: served.connection.send(ClientRequest::CallToolRequest(call), caller), subject })
     }

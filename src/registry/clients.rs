@@ -76,9 +76,8 @@ fn is_enabled(root: &Node, server: &str) -> bool {
 
 fn filters(root: &Node, server: &str) -> Vec<ToolFilter> {
     let under = |prefix: String, table: Option<&Node>| table.map(|table| ToolFilter { prefix, rules: switches(table) });
-    let opencodes = ["tools", "permission"].map(|key| {
-        under(format!("{}_", legal(server)), root.at(&[key]).filter(|_| opencodes_table(root).is_some()))
-    });
+    let opencodes = ["tools", "permission"]
+        .map(|key| under(format!("{}_", legal(server)), root.at(&[key]).filter(|_| opencodes_table(root).is_some())));
     let zeds = under(format!("mcp:{server}:"), root.at(&["agent", "tool_permissions", "tools"]));
     opencodes.into_iter().chain([zeds, zeds_profile(root, server)]).flatten().chain([claudes(root, server)]).collect()
 }

@@ -35,8 +35,8 @@ struct Source<'a> {
 pub(super) fn parse(file: &Path, text: &str, mistakes: &mut Mistakes) -> Option<Node> {
     let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
     let source = Source { file: file.into(), text, line_starts };
-    let is_json =
-        text.trim_start().starts_with(['{', '/']) || file.extension().is_some_and(|end| end.eq_ignore_ascii_case("json"));
+    let is_json = text.trim_start().starts_with(['{', '/'])
+        || file.extension().is_some_and(|end| end.eq_ignore_ascii_case("json"));
     let parsed = if is_json { source.json() } else { source.toml() };
     parsed.inspect_err(|(origin, message)| mistakes.add(origin, message)).ok()
 }

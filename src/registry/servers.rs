@@ -10,13 +10,32 @@ use crate::mcp::{Place, ToolFilter};
 
 const URL: [&str; 3] = ["url", "httpUrl", "serverUrl"];
 const ONLY: [&str; 4] = ["enabledTools", "includeTools", "allowedTools", "allowTools"];
-const WITHOUT: [&str; 6] = ["disabledTools", "excludeTools", "disallowedTools", "deniedTools", "blockedTools", "denyTools"];
-/// They look like restrictions or secrets, and are neither: they say when the client asks, or what we do anyway.
-const HARMLESS: [&str; 5] = ["alwaysAllow", "envVars", "defaultToolsApprovalMode", "supportsParallelToolCalls", "author"];
+const WITHOUT: [&str; 6] =
+    ["disabledTools", "excludeTools", "disallowedTools", "deniedTools", "blockedTools", "denyTools"];
+/// Keys with these in their names only look like restrictions or secrets: they say when the client asks, or what we do anyway.
+const HARMLESS: [&str; 6] = ["alwaysallow", "approv", "envvars", "paralleltool", "timeout", "keywords"];
 /// An unknown key with one of these in its name may hold a secret or restrict the server.
 const WEIGHTY: [&str; 20] = [
-    "auth", "token", "secret", "password", "key", "credential", "bearer", "header", "env", "cert", "tool", "allow",
-    "deny", "block", "exclude", "include", "filter", "sandbox", "readonly", "permission",
+    "auth",
+    "token",
+    "secret",
+    "password",
+    "key",
+    "credential",
+    "bearer",
+    "header",
+    "env",
+    "cert",
+    "tool",
+    "allow",
+    "deny",
+    "block",
+    "exclude",
+    "include",
+    "filter",
+    "sandbox",
+    "readonly",
+    "permission",
 ];
 
 /// Without those that are disabled, or that are toolsieve itself.
@@ -53,10 +72,12 @@ impl<'a> Keys<'a> {
         server.folder = self.text(&["cwd"]);
         server.env_files = self.texts(&["envFile"]);
         server.filters = self.filters();
-        server.start_timeout = self.seconds("startupTimeoutSec").or(self.seconds("startupTimeoutMs").map(|ms| ms / 1000));
+        server.start_timeout =
+            self.seconds("startupTimeoutSec").or(self.seconds("startupTimeoutMs").map(|ms| ms / 1000));
         server.call_timeout = self.seconds("toolTimeoutSec");
         server.header_variables = self.pairs(&["envHttpHeaders"]);
-        let token = self.text(&["bearerTokenEnvVar"]).map(|name| format!("${{{name}}}")).or(self.text(&["bearerToken"]));
+        let token =
+            self.text(&["bearerTokenEnvVar"]).map(|name| format!("${{{name}}}")).or(self.text(&["bearerToken"]));
         let bearer = token.map(|token| ("authorization".to_owned(), format!("Bearer {token}")));
         for (name, value) in self.pairs(&["headers", "httpHeaders"]).into_iter().chain(bearer) {
             server = server.with_header(name, value);
@@ -64,7 +85,6 @@ impl<'a> Keys<'a> {
         for (name, value) in self.pairs(&["env", "environment"]) {
             server = server.with_env(name, value);
         }
-        self.take(&HARMLESS);
         // Each client has keys of its own, so the other unknown ones are left alone.
         if let Some(Node { key, .. }) = self.unread.iter().find(|member| is_weighty(member)) {
             server.refusal = Some(format!(
@@ -93,7 +113,8 @@ impl<'a> Keys<'a> {
             }
             words.extend(self.words(args));
         }
-        let is_url = |url: &str| ["http://", "https://", "${", "{"].iter().any(|start| url.to_lowercase().starts_with(start));
+        let is_url =
+            |url: &str| ["http://", "https://", "${", "{"].iter().any(|start| url.to_lowercase().starts_with(start));
         let fault = match (program, self.text(&URL)) {
             (Some(program), None) => return McpServer::command(program, words),
             (None, Some(url)) if is_url(&url) => return McpServer::url(url),
@@ -165,7 +186,10 @@ impl<'a> Keys<'a> {
 
     fn pairs(&mut self, keys: &[&str]) -> Vec<(String, String)> {
         let members: Vec<&Node> = self.take(keys).into_iter().flat_map(|table| table.members(self.mistakes)).collect();
-        members.iter().filter_map(|member| Some((member.key.trim().to_owned(), member.verbatim(self.mistakes)?))).collect()
+        members
+            .iter()
+            .filter_map(|member| Some((member.key.trim().to_owned(), member.verbatim(self.mistakes)?)))
+            .collect()
     }
 }
 
@@ -186,6 +210,7 @@ fn is_weighty(member: &Node) -> bool {
         _ => ["", "false"].contains(&member.word().as_str()),
     };
     let key = folded(&member.key);
-    let is_remark = member.key.starts_with(['_', '/']) || key.contains("timeout") || key == "keywords";
-    !says_nothing && !is_remark && WEIGHTY.iter().any(|word| key.contains(word))
+    let has_any = |words: &[&str]| words.iter().any(|word| key.contains(word));
+    let is_remark = member.key.starts_with(['_', '/']) || key == "author";
+    !says_nothing && !is_remark && has_any(&WEIGHTY) && !has_any(&HARMLESS)
 }

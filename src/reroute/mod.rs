@@ -20,9 +20,7 @@ use sieve::Sieve;
 pub(crate) use sieve::Sieved;
 
 use crate::json::Object;
-use crate::wire::{
-    Answer, Block, Decoder, Encoder, End, Ending, Format, Framing, Kind, Piece, Sink, Step,
-};
+use crate::wire::{Answer, Block, Decoder, Encoder, End, Ending, Format, Framing, Kind, Piece, Sink, Step};
 
 /// Sorts the blocks of an answer that came whole.
 pub(crate) fn sieve_whole(format: &dyn Format, blocks: &[Block], gate: &dyn Gate) -> Sieved {

@@ -97,10 +97,12 @@ os.write(ours, b'no\\ny\\na\\n')
 sys.exit(subprocess.run(sys.argv[1:], stdin=theirs).returncode)";
     let (provider, folder) = (Provider::start(PLAIN), Folder::new());
     for (flags, questions, ran) in [(&[][..], 3, "look count count count"), (&["--yes"], 0, "look count")] {
-        let first = if flags.is_empty() { &["look", "crash", "count", "count", "count"][..] } else { &["look", "count"] };
+        let first =
+            if flags.is_empty() { &["look", "crash", "count", "count", "count"][..] } else { &["look", "count"] };
         provider.script([reach(first), reach(&["history"])]);
         let mut command = Command::new(python());
         command.args(["-c", ON_A_TERMINAL]).arg(toolsieve().get_program()).env("NO_PROXY", "127.0.0.1");
+        command.env("TOOLSIEVE_API_KEY", "sk-chat");
         command.args(["chat", "--upstream", &provider.url, "--llm", CHAT.model, "--model", "none"]).args(flags);
         let log = command.args(["--registry", &probe_file(&folder), "Count."]).output().unwrap().stderr;
         let log = String::from_utf8(log).unwrap();
@@ -114,7 +116,8 @@ sys.exit(subprocess.run(sys.argv[1:], stdin=theirs).returncode)";
 fn without_a_terminal_it_warns_caps_a_result_and_outlives_a_crash() {
     let (provider, folder) = (Provider::start(PLAIN), Folder::new());
     provider.script([reach(&["huge", "crash", "history"])]);
-    let (succeeded, _, log) = chat(&provider, CHAT, &["--registry", &probe_file(&folder), "--model", "none", "Go."], "");
+    let (succeeded, _, log) =
+        chat(&provider, CHAT, &["--registry", &probe_file(&folder), "--model", "none", "Go."], "");
     assert!(succeeded, "{log}");
     assert_says(&log, &["run unasked", "out of memory", "history -> Done, with no output."]);
     let told = provider.last().prompt;
@@ -138,6 +141,9 @@ fn text_is_printed_before_the_answer_ends() {
         gate.open();
         assert!(process.succeeds());
         assert_says(&process.log(), &["hands off to trip", "[trip] calls get_weather", "Let me look.\n"]);
-        assert!(process.log().ends_with("\nSunny all day, and cold at night.\n") && process.log().matches("Sunny").count() == 1);
+        assert!(
+            process.log().ends_with("\nSunny all day, and cold at night.\n")
+                && process.log().matches("Sunny").count() == 1
+        );
     });
 }

@@ -17,7 +17,8 @@ fn project(name: &str, text: &str) -> TempDir {
     let file = project.path().join(name);
     std::fs::create_dir_all(file.parent().unwrap()).unwrap();
     let here = project.path().canonicalize().unwrap();
-    std::fs::write(file, text.replace("PYTHON", python().to_str().unwrap()).replace("HERE", here.to_str().unwrap())).unwrap();
+    std::fs::write(file, text.replace("PYTHON", python().to_str().unwrap()).replace("HERE", here.to_str().unwrap()))
+        .unwrap();
     std::fs::copy(PROBE, project.path().join("probe.py")).unwrap();
     std::fs::write(project.path().join(".env"), "\u{feff}# Ours\r\nexport PROBE_KEY=\"sesame\"\r\n\r\n").unwrap();
     std::fs::write(project.path().join("key"), "sesame\n").unwrap();
@@ -95,18 +96,25 @@ fn a_secret_or_a_restriction_that_cannot_be_heeded_is_refused() {
     let project = project("mcp.json", &json!({"mcpServers": servers}).to_string());
     std::fs::write(project.path().join("bad.env"), "A=1\nB hush\n").unwrap();
     let report = check(project.path(), "mcp.json");
-    assert_says(&report, &["5 mistakes", "`oauth`", "`sandboxEnabled`", "${input:", "bad.env: line 2", "not on the PATH, /nowhere"]);
+    assert_says(
+        &report,
+        &["5 mistakes", "`oauth`", "`sandboxEnabled`", "${input:", "bad.env: line 2", "not on the PATH, /nowhere"],
+    );
     assert!(!report.contains("hush"), "{report}");
 }
 
 #[test]
 fn codex_keys_for_a_token_reach_the_server() {
     let notes = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sdk/mcp_notes.py");
-    let mut server = Process::spawn(std::process::Command::new(python()).args(["-B", notes, "http", "sesame"])).unwrap();
+    let mut server =
+        Process::spawn(std::process::Command::new(python()).args(["-B", notes, "http", "sesame"])).unwrap();
     let url = format!("url = 'http://127.0.0.1:{}/mcp'\nenvFile = '.env'", server.wait_for("port: ").unwrap());
     let file = format!(
         "[mcp_servers.a]\n{url}\nbearer_token_env_var = 'PROBE_KEY'\n\
          [mcp_servers.b]\n{url}\nhttp_headers.Authorization = 'Bearer sesame'\nenv_http_headers.X-Unset = 'UNSET'\n"
     );
-    assert_says(&check(project("config.toml", &file).path(), "config.toml"), &["no mistakes", "a_list_notes", "b_list_notes"]);
+    assert_says(
+        &check(project("config.toml", &file).path(), "config.toml"),
+        &["no mistakes", "a_list_notes", "b_list_notes"],
+    );
 }

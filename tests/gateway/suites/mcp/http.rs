@@ -18,7 +18,8 @@ fn only_the_key_from_a_known_host_and_origin_is_served() {
     let flags = ["--listen", "0", "--allow-host", "tools.test", "--allow-origin", "https://app.test:443"];
     let mut process = Process::spawn(front(&folder, servers, &flags).env("TOOLSIEVE_CLIENT_KEY", "sesame")).unwrap();
     let url = process.wait_for("listening on ").unwrap();
-    let params = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}});
+    let params =
+        json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}});
     let hello = json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": params}).to_string();
     let key = ("authorization", "Bearer sesame");
     let cases: [(&[(&str, &str)], u16); 8] = [

@@ -34,17 +34,27 @@ fn the_list_is_fixed_wrong_calls_are_corrected_and_use_is_reported() {
     let list = client.answer_to(listing);
     let tools = list["tools"].as_array().unwrap();
     let notes: Value = tools.iter().map(|tool| json!([tool["name"], tool["annotations"]["readOnlyHint"]])).collect();
-    assert_eq!(notes, json!([["find_tools", true], ["call_read_only_tool", true], ["call_tool", false], ["history", true]]));
+    assert_eq!(
+        notes,
+        json!([["find_tools", true], ["call_read_only_tool", true], ["call_tool", false], ["history", true]])
+    );
     assert_says(tools[0]["description"].as_str().unwrap(), &["probe: look variable count"]);
-    assert_eq!(tools[2]["inputSchema"]["properties"]["arguments"], json!({"type": "object", "additionalProperties": true}));
+    assert_eq!(
+        tools[2]["inputSchema"]["properties"]["arguments"],
+        json!({"type": "object", "additionalProperties": true})
+    );
 
     let found = client.find("show me an invoice");
     let first: Value = serde_json::from_str(found.lines().next().unwrap()).unwrap();
-    assert_eq!((&first["name"], &first["inputSchema"]["properties"]), (&json!("look"), &json!({"id": {"type": "integer"}})));
+    assert_eq!(
+        (&first["name"], &first["inputSchema"]["properties"]),
+        (&json!("look"), &json!({"id": {"type": "integer"}}))
+    );
     assert_says(&found, &["Look before you count.", "`gone` is not running: cannot run `no-such-program`"]);
     assert_says(&client.find("look"), &["count(id?)", "variable(id?) read-only: Tells the secret."]);
 
-    let mut read = |arguments| client.request("tools/call", json!({"name": "call_read_only_tool", "arguments": arguments}));
+    let mut read =
+        |arguments| client.request("tools/call", json!({"name": "call_read_only_tool", "arguments": arguments}));
     let result = read(json!({"name": "look", "arguments": "{\"id\": 7}"}));
     assert_eq!((&result["structuredContent"]["id"], &result["content"][0]["type"]), (&json!(7), &json!("image")));
     let definition = r#"{"name":"look","description""#;
@@ -69,9 +79,13 @@ fn the_list_is_fixed_wrong_calls_are_corrected_and_use_is_reported() {
     assert_eq!(client.others, [Value::Null; 0]);
     drop(client);
 
-    let report = |flags: &[&str]| toolsieve().arg("report").arg(gate.replace("gate", "state/usage")).args(flags).output();
+    let report =
+        |flags: &[&str]| toolsieve().arg("report").arg(gate.replace("gate", "state/usage")).args(flags).output();
     let used = serde_json::from_slice::<Value>(&report(&["--json"]).unwrap().stdout).unwrap()["mcp"].take();
-    assert_eq!([&used["calls"], &used["refused"], &used["tools"]], [&json!(3), &json!(7), &json!({"before": 9, "after": 4})]);
+    assert_eq!(
+        [&used["calls"], &used["refused"], &used["tools"]],
+        [&json!(3), &json!(7), &json!({"before": 9, "after": 4})]
+    );
     for flags in [&[][..], &["--html"]] {
         assert_says(&String::from_utf8(report(flags).unwrap().stdout).unwrap(), &["As an MCP server", "grow"]);
     }
@@ -83,11 +97,16 @@ fn progress_cancellation_and_questions_pass_between_any_two_eras() {
         let (folder, env) = (Folder::new(), if is_stateless { json!({"STATELESS": "1"}) } else { json!({}) });
         let mut command = front(&folder, json!({"probe": probe(env)}), &[]);
         let mut client = Client::open(&mut command, version, json!({"elicitation": {"form": {}}}));
-        let with_token = |tool| json!({"name": "call_tool", "arguments": {"name": tool}, "_meta": {"progressToken": "t"}});
+        let with_token =
+            |tool| json!({"name": "call_tool", "arguments": {"name": tool}, "_meta": {"progressToken": "t"}});
         client.call("count");
         assert_eq!(client.others, [Value::Null; 0], "progress that nobody asked for");
         client.request("tools/call", with_token("count"));
-        let steps: Value = client.others.iter().map(|it| json!([it["params"]["progressToken"], it["params"]["progress"].as_f64()])).collect();
+        let steps: Value = client
+            .others
+            .iter()
+            .map(|it| json!([it["params"]["progressToken"], it["params"]["progress"].as_f64()]))
+            .collect();
         assert_eq!(steps, json!([["t", 1.0], ["t", 2.0], ["t", 3.0]]));
 
         let hanging = client.send("tools/call", with_token("hang"));
@@ -132,7 +151,8 @@ fn servers_with_the_same_names_stay_apart() {
     assert_eq!(client.request("prompts/get", json!({"name": "b_greet"}))["messages"][0]["content"]["text"], "b greet");
     let resources = client.request("resources/list", json!({}))["resources"].take();
     let mut read = |uri: &Value| client.request("resources/read", json!({"uri": uri}));
-    let texts = [&resources[0]["uri"], &resources[1]["uri"], &json!("b://7")].map(|uri| read(uri)["contents"][0]["text"].take());
+    let texts = [&resources[0]["uri"], &resources[1]["uri"], &json!("b://7")]
+        .map(|uri| read(uri)["contents"][0]["text"].take());
     assert_eq!(texts, ["a probe://about", "b probe://about", "b b://7"]);
     assert_eq!(read(&json!("c://7"))["code"], -32002);
     assert_says(&text(&client.call("a_ask")), &["cannot put this question"]);
@@ -191,7 +211,8 @@ fn every_process_ends_with_us_and_no_file_starts_itself() {
 fn a_search_that_missed_is_learned_for_the_next_start() {
     const QUERY: &str = "show me an invoice";
     let folder = Folder::new();
-    let start = || open(&folder, json!({"probe": probe(json!({}))}), &["--learn", "--model", "english", "--max-tools", "2"]);
+    let start =
+        || open(&folder, json!({"probe": probe(json!({}))}), &["--learn", "--model", "english", "--max-tools", "2"]);
     let defines_it = |found: String| found.contains(r#"{"name":"grow""#);
     let mut client = start();
     assert!(!defines_it(client.find(QUERY)));

@@ -52,43 +52,56 @@ fn steps(work: &str) -> Vec<(Value, bool, &'static str)> {
 #[test]
 fn both_sdks_find_read_write_and_outlive_a_killed_server() {
     // Each SDK has both transports, and both eras.
-    each([("py", false, false), ("py", true, true), ("cjs", false, true), ("cjs", true, false)], |(sdk, http, stateless)| {
-        let folder = Folder::new();
-        let work = Path::new(&folder.write("task.json", "")).parent().unwrap().canonicalize().unwrap();
-        let prepare = "git init -q && git -c user.name=t -c user.email=t@test commit -q --allow-empty -m first && mkfifo pipe";
-        assert!(Command::new("sh").args(["-c", prepare]).env("LC_ALL", "C").current_dir(&work).status().unwrap().success());
-        let work = work.to_str().unwrap();
-        let mut command = front(&folder, servers(work), if http { &["--listen", "0"] } else { &[] });
-        command.env("LC_ALL", "C.UTF-8");
-        let mut server = http.then(|| Process::spawn(&mut command).unwrap());
-        let steps = steps(work);
-        let task = json!({
-            "url": server.as_mut().map(|server| server.wait_for("listening on ").unwrap()),
-            "command": command.get_program().to_str(),
-            "args": command.get_args().map(|word| word.to_str()).collect::<Vec<_>>(),
-            "stateless": stateless,
-            "steps": steps.iter().map(|(step, ..)| step).collect::<Vec<_>>(),
-        });
-        let mut client = Command::new(if sdk == "py" { python() } else { "node".into() });
-        client.arg(format!("{ROOT}/tests/sdk/mcp_client.{sdk}")).arg(folder.write("task.json", task.to_string()));
-        for (name, value) in command.get_envs() {
-            match value {
-                Some(value) => client.env(name, value),
-                None => client.env_remove(name),
-            };
-        }
-        let mut client = Process::spawn(client.env("NODE_PATH", format!("{ROOT}/target/test-node/node_modules"))).unwrap();
-        let report: Value = serde_json::from_str(&client.wait_for("report: ").expect("the client reports")).unwrap();
-        assert_eq!(report["version"] == STATELESS, stateless);
-        assert_eq!(report["listed"], json!(["find_tools", "call_read_only_tool", "call_tool"]));
-        for (at, (step, fails, said)) in steps.iter().enumerate() {
-            let result = &report["results"][at];
-            assert_eq!(result["failed"], *fails, "{step}: {result}");
-            assert_says(result["text"].as_str().unwrap(), &[said]);
-        }
-        if let Some(mut server) = server {
-            server.terminate();
-            assert!(server.succeeds());
-        }
-    });
+    each(
+        [("py", false, false), ("py", true, true), ("cjs", false, true), ("cjs", true, false)],
+        |(sdk, http, stateless)| {
+            let folder = Folder::new();
+            let work = Path::new(&folder.write("task.json", "")).parent().unwrap().canonicalize().unwrap();
+            let prepare = "git init -q && git -c user.name=t -c user.email=t@test commit -q --allow-empty -m first && mkfifo pipe";
+            assert!(
+                Command::new("sh")
+                    .args(["-c", prepare])
+                    .env("LC_ALL", "C")
+                    .current_dir(&work)
+                    .status()
+                    .unwrap()
+                    .success()
+            );
+            let work = work.to_str().unwrap();
+            let mut command = front(&folder, servers(work), if http { &["--listen", "0"] } else { &[] });
+            command.env("LC_ALL", "C.UTF-8");
+            let mut server = http.then(|| Process::spawn(&mut command).unwrap());
+            let steps = steps(work);
+            let task = json!({
+                "url": server.as_mut().map(|server| server.wait_for("listening on ").unwrap()),
+                "command": command.get_program().to_str(),
+                "args": command.get_args().map(|word| word.to_str()).collect::<Vec<_>>(),
+                "stateless": stateless,
+                "steps": steps.iter().map(|(step, ..)| step).collect::<Vec<_>>(),
+            });
+            let mut client = Command::new(if sdk == "py" { python() } else { "node".into() });
+            client.arg(format!("{ROOT}/tests/sdk/mcp_client.{sdk}")).arg(folder.write("task.json", task.to_string()));
+            for (name, value) in command.get_envs() {
+                match value {
+                    Some(value) => client.env(name, value),
+                    None => client.env_remove(name),
+                };
+            }
+            let mut client =
+                Process::spawn(client.env("NODE_PATH", format!("{ROOT}/target/test-node/node_modules"))).unwrap();
+            let report: Value =
+                serde_json::from_str(&client.wait_for("report: ").expect("the client reports")).unwrap();
+            assert_eq!(report["version"] == STATELESS, stateless);
+            assert_eq!(report["listed"], json!(["find_tools", "call_read_only_tool", "call_tool"]));
+            for (at, (step, fails, said)) in steps.iter().enumerate() {
+                let result = &report["results"][at];
+                assert_eq!(result["failed"], *fails, "{step}: {result}");
+                assert_says(result["text"].as_str().unwrap(), &[said]);
+            }
+            if let Some(mut server) = server {
+                server.terminate();
+                assert!(server.succeeds());
+            }
+        },
+    );
 }
