@@ -6,11 +6,19 @@ from pathlib import Path
 
 functions = [tool["function"] for tool in json.loads(Path(sys.argv[1]).read_text())]
 tools = [
-    {"name": it["name"], "description": it.get("description", ""), "inputSchema": {**it.get("parameters", {}), "type": "object"}}
+    {
+        "name": it["name"],
+        "description": it.get("description", ""),
+        "inputSchema": {**it.get("parameters", {}), "type": "object"},
+    }
     for it in functions
 ]
 results = {
-    "initialize": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "suite", "version": "1"}},
+    "initialize": {
+        "protocolVersion": "2025-06-18",
+        "capabilities": {"tools": {}},
+        "serverInfo": {"name": "suite", "version": "1"},
+    },
     "ping": {},
     "tools/list": {"tools": tools},
     "tools/call": {"content": [{"type": "text", "text": "ok"}]},

@@ -90,7 +90,11 @@ def defined(text: str) -> list[str]:
 def read_cases(suite: Path) -> list[Case]:
     """Those that are one message, and need a tool."""
     rows = [json.loads(line) for line in (suite / "cases.jsonl").read_text().splitlines() if line.strip()]
-    return [Case(row["messages"][0]["content"], row["expected"]) for row in rows if len(row["messages"]) == 1 and row["expected"]]
+    return [
+        Case(row["messages"][0]["content"], row["expected"])
+        for row in rows
+        if len(row["messages"]) == 1 and row["expected"]
+    ]
 
 
 def measure(subject: Subject, cases: list[Case], plain_tool: str) -> list[str]:
@@ -121,7 +125,14 @@ def measure(subject: Subject, cases: list[Case], plain_tool: str) -> list[str]:
     session.close()
     shares = [f"{statistics.mean(found):.0%}" if found else "" for found in (hits, mentions)]
     times = [f"{statistics.median(each):.1f}" if each else "" for each in (searches, [took for _, took in calls])]
-    return [subject.name, f"{listed:,}", *shares, f"{statistics.mean(look_ups):.2f}", f"{statistics.mean(totals):,.0f}", *times]
+    return [
+        subject.name,
+        f"{listed:,}",
+        *shares,
+        f"{statistics.mean(look_ups):.2f}",
+        f"{statistics.mean(totals):,.0f}",
+        *times,
+    ]
 
 
 def subjects(toolsieve: str, backend: list[str], scratch: Path) -> list[Subject]:
@@ -136,7 +147,13 @@ def subjects(toolsieve: str, backend: list[str], scratch: Path) -> list[Subject]
         Subject("toolsieve", ours, "find_tools", ("find_tools", "query"), call),
         Subject("FastMCP, BM25", fastmcp, "search_tools", ("search_tools", "query"), call),
         *[
-            Subject(f"mcp-compressor, {level}", [compressor, "-c", level, "--", *backend], None, ("get_tool_schema", "tool_name"), invoke)
+            Subject(
+                f"mcp-compressor, {level}",
+                [compressor, "-c", level, "--", *backend],
+                None,
+                ("get_tool_schema", "tool_name"),
+                invoke,
+            )
             for level in ("medium", "high")
         ],
     ]

@@ -41,7 +41,10 @@ def ask(params: Json) -> Json:
         return text(json.dumps(reply.get("result") or reply["error"]))
     if "inputResponses" in params:
         return text(json.dumps(params["inputResponses"]["colour"]))
-    return {"resultType": "input_required", "inputRequests": {"colour": {"method": "elicitation/create", "params": QUESTION}}}
+    return {
+        "resultType": "input_required",
+        "inputRequests": {"colour": {"method": "elicitation/create", "params": QUESTION}},
+    }
 
 
 def call(params: Json) -> Json | None:
@@ -51,7 +54,10 @@ def call(params: Json) -> Json | None:
     history.append(name)
     if name in ("count", "hang"):
         for step in (1, 2, 3):
-            send(method="notifications/progress", params={"progressToken": params["_meta"]["progressToken"], "progress": step})
+            send(
+                method="notifications/progress",
+                params={"progressToken": params["_meta"]["progressToken"], "progress": step},
+            )
         return None if name == "hang" else text("counted")
     if name == "crash":
         sys.exit(f"out of memory\nwith the key {os.environ.get('PROBE_KEY')}")
@@ -65,7 +71,10 @@ def call(params: Json) -> Json | None:
     if name == "variable":
         return text(os.environ.get("PROBE_KEY", "unset"))
     picture = {"type": "image", "data": "AA==", "mimeType": "image/png"}
-    return {"content": [picture], "structuredContent": {"by": f"{NAME}/{name}", "pid": os.getpid(), **params["arguments"]}}
+    return {
+        "content": [picture],
+        "structuredContent": {"by": f"{NAME}/{name}", "pid": os.getpid(), **params["arguments"]},
+    }
 
 
 def answer(method: str, params: Json) -> Json | None:
@@ -78,7 +87,9 @@ def answer(method: str, params: Json) -> Json | None:
         "server/discover": {"supportedVersions": ["2026-07-28"], "ttlMs": 0, "cacheScope": "private", **opening},
         "tools/list": {"tools": tools},
         "prompts/list": {"prompts": [{"name": "greet"}]},
-        "prompts/get": {"messages": [{"role": "user", "content": {"type": "text", "text": f"{NAME} {params.get('name')}"}}]},
+        "prompts/get": {
+            "messages": [{"role": "user", "content": {"type": "text", "text": f"{NAME} {params.get('name')}"}}]
+        },
         "resources/list": {"resources": [{"uri": "probe://about", "name": "about"}]},
         "resources/templates/list": {"resourceTemplates": [{"uriTemplate": f"{NAME}://{{id}}", "name": "item"}]},
         "resources/read": {"contents": [{"uri": params.get("uri"), "text": f"{NAME} {params.get('uri')}"}]},
