@@ -213,14 +213,14 @@ fn a_search_that_missed_is_learned_for_the_next_start() {
     let folder = Folder::new();
     let start =
         || open(&folder, json!({"probe": probe(json!({}))}), &["--learn", "--model", "english", "--max-tools", "2"]);
-    let defines_it = |found: String| found.contains(r#"{"name":"grow""#);
+    let rank = |found: String| found.lines().position(|line| line.contains("grow")).unwrap();
     let mut client = start();
-    assert!(!defines_it(client.find(QUERY)));
+    let before = rank(client.find(QUERY));
     for _ in 0..4 {
         client.find(QUERY);
         client.call("grow");
     }
-    eventually("the lesson", || defines_it(client.find(QUERY)));
+    eventually("the lesson", || rank(client.find(QUERY)) < before);
     drop(client);
-    assert!(defines_it(start().find(QUERY)));
+    assert!(rank(start().find(QUERY)) < before);
 }
