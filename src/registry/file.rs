@@ -88,7 +88,8 @@ fn is_ours(root: &Node, members: &[Node]) -> bool {
     }
     // Codex has `mcp_servers`, and agents that have no prompt.
     let is_like_codex = members.iter().any(|member| member.key == "mcp_servers");
-    let has_prompt = |agent: &Node| matches!(agent.value, Value::Text(_)) || agent.at(&["prompt"]).is_some();
+    let is_prose = |node: &Node| matches!(node.value, Value::Text(_)) && node.word().parse::<f64>().is_err();
+    let has_prompt = |agent: &Node| is_prose(agent) || agent.at(&["prompt"]).is_some();
     let are_ours =
         |agents: &Node| !is_like_codex || matches!(agents.value, Value::List(_)) || agents.children().all(has_prompt);
     ["version", "import", "max_tools", "plan_prompt"].into_iter().any(has)
