@@ -12,13 +12,16 @@ use crate::registry::Registry;
 const PATIENCE: Duration = Duration::from_secs(10);
 const MAX_PAGES: usize = 100;
 
+/// Items, and the cursor of the next page.
+type Page<T> = (Vec<T>, Option<String>);
+
 /// The items of the running servers that have such a list, each with its server's name. A server that fails or is
 /// slow costs only its own.
 pub(super) async fn gather<T>(
     registry: &Registry,
     has_list: fn(&ServerCapabilities) -> bool,
     request: fn(PaginatedRequestParams) -> ClientRequest,
-    page_of: fn(ServerResult) -> Option<(Vec<T>, Option<String>)>,
+    page_of: fn(ServerResult) -> Option<Page<T>>,
 ) -> Vec<(String, T)> {
     let can_list = |connection: &Connection| {
         matches!(connection.health(), Health::Running)

@@ -24,6 +24,7 @@ pub(super) struct Work {
     pub subject: String,
 }
 
+#[expect(clippy::large_enum_variant, reason = "it is returned once, and the large one is the usual")]
 pub(super) enum Relayed {
     Done(Result<ServerResult, Failure>),
     /// The client is to put a question to its user, and to send the request again with the answer.
