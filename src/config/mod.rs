@@ -27,13 +27,14 @@ pub(crate) use prices::PriceArgs;
 pub(crate) use router::RouterArgs;
 pub(crate) use serve::ServeArgs;
 pub(crate) use state::StateArgs;
-pub(crate) use values::count;
+pub(crate) use values::{address, count, positive_seconds, seconds, size};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::nearest;
 
 /// Variables that are no flag of `serve`'s.
-const OTHER_VARIABLES: [&str; 4] = ["TOOLSIEVE_CACHE", "TOOLSIEVE_CONFIG", "TOOLSIEVE_LOG", "TOOLSIEVE_API_KEY"];
+const OTHER_VARIABLES: [&str; 5] =
+    [crate::mcp::PARENTS, "TOOLSIEVE_CACHE", "TOOLSIEVE_CONFIG", "TOOLSIEVE_LOG", "TOOLSIEVE_API_KEY"];
 
 /// `run` takes these from its flags alone: a gateway that serves with the same settings has the ports.
 const PORTS: [&str; 2] = ["listen", "metrics-listen"];
@@ -49,6 +50,7 @@ fn settings_of(command: &str) -> &'static [&'static str] {
         "chat" => &["upstream", "text-tools"],
         "check" => &["registry"],
         "eval" => &["upstream"],
+        "mcp" => &["client-key", "embed-wait", "learn", "usage-log", "usage-log-size"],
         "pull" => &["model", "runtime"],
         "report" => &["usage-log"],
         _ => &[],

@@ -35,8 +35,8 @@ struct Source<'a> {
 pub(super) fn parse(file: &Path, text: &str, mistakes: &mut Mistakes) -> Option<Node> {
     let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
     let source = Source { file: file.into(), text, line_starts };
-    let is_json =
-        text.trim_start().starts_with('{') || file.extension().is_some_and(|end| end.eq_ignore_ascii_case("json"));
+    let is_json = text.trim_start().starts_with(['{', '/'])
+        || file.extension().is_some_and(|end| end.eq_ignore_ascii_case("json"));
     let parsed = if is_json { source.json() } else { source.toml() };
     parsed.inspect_err(|(origin, message)| mistakes.add(origin, message)).ok()
 }
@@ -130,6 +130,26 @@ impl Node {
             Value::Table(members) => members.iter().filter(|member| !member.is_null()).collect(),
             _ => self.expected("a table", mistakes),
         }
+    }
+
+    /// The members of a table; none for another value.
+    pub fn children(&self) -> impl Iterator<Item = &Node> {
+        let members = if let Value::Table(members) = &self.value { &members[..] } else { &[] };
+        members.iter().filter(|member| !member.is_null())
+    }
+
+    /// What lies under these keys, if anything does.
+    pub fn at(&self, path: &[&str]) -> Option<&Node> {
+        path.iter().try_fold(self, |node, key| {
+            let exact = node.children().find(|member| member.key == *key);
+            let key = folded(key);
+            exact.or_else(|| node.children().find(|member| !key.is_empty() && folded(&member.key) == key))
+        })
+    }
+
+    /// A text, a number or a flag in lower case; empty for another value.
+    pub fn word(&self) -> String {
+        self.text(&mut Mistakes::default()).unwrap_or_default().to_lowercase()
     }
 
     /// The member for each of `keys`. Any other is a mistake, unless the table `is_open`.
