@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use serde::de::IgnoredAny;
 use sse_core::{SseDecoder, SseEvent};
 
-use crate::wire::{END_OF_STREAM, Framing};
+use crate::wire::{END_OF_STREAM, Framing, message_length, read_message};
 
 #[derive(Debug)]
 pub(crate) enum Broken {
@@ -23,6 +23,8 @@ pub(super) struct Frame {
 pub(super) enum Frames {
     Sse(Box<SseDecoder>),
     Array { rest: Vec<u8>, limit: usize, last_byte: u8 },
+    Lines { rest: Vec<u8>, limit: usize },
+    Binary { rest: Vec<u8>, limit: usize },
 }
 
 impl Frames {
@@ -32,6 +34,8 @@ impl Frames {
                 Self::Sse(Box::new(SseDecoder::with_limit(NonZeroUsize::new(limit).unwrap_or(NonZeroUsize::MIN))))
             }
             Framing::Array => Self::Array { rest: Vec::new(), limit, last_byte: 0 },
+            Framing::Lines => Self::Lines { rest: Vec::new(), limit },
+            Framing::Binary => Self::Binary { rest: Vec::new(), limit },
         }
     }
 
@@ -58,6 +62,23 @@ impl Frames {
                     return Err(Broken::TooLarge);
                 }
             }
+            Self::Lines { rest, limit } => {
+                for part in chunk.split_inclusive(|byte| *byte == b'\n') {
+                    rest.extend_from_slice(part);
+                    if rest.len() > *limit {
+                        return Err(Broken::TooLarge);
+                    }
+                    if part.ends_with(b"\n") {
+                        let data = String::from_utf8_lossy(std::mem::take(rest).trim_ascii()).into_owned();
+                        frames.extend((!data.is_empty()).then(|| Frame { name: String::new(), data }));
+                    }
+                }
+            }
+            Self::Binary { rest, limit } => {
+                rest.extend_from_slice(chunk);
+                let taken = messages(rest, *limit, &mut frames)?;
+                rest.drain(..taken);
+            }
         }
         Ok(frames)
     }
@@ -65,15 +86,31 @@ impl Frames {
     /// The last frames, and whether the stream ended between two. Some servers end their last event with the stream
     /// instead of a blank line.
     pub fn finish(&mut self) -> Result<(Vec<Frame>, bool), Broken> {
-        let mut last = self.push(b"\n\n")?;
+        let mut last = if matches!(self, Self::Binary { .. }) { Vec::new() } else { self.push(b"\n\n")? };
         let count = last.len();
         last.retain(|frame| frame.data == END_OF_STREAM || serde_json::from_str::<IgnoredAny>(&frame.data).is_ok());
         let is_tidy = match self {
-            Self::Sse(_) => last.len() == count,
+            Self::Sse(_) | Self::Lines { .. } => last.len() == count,
+            Self::Binary { rest, .. } => rest.is_empty(),
             Self::Array { rest, last_byte, .. } => !rest.contains(&b'{') && *last_byte == b']',
         };
         Ok((last, is_tidy))
     }
+}
+
+/// Returns how many bytes the whole messages took.
+fn messages(bytes: &[u8], limit: usize, frames: &mut Vec<Frame>) -> Result<usize, Broken> {
+    let mut at = 0;
+    while let Some(length) = message_length(&bytes[at..]) {
+        if length > limit {
+            return Err(Broken::TooLarge);
+        }
+        let Some(message) = bytes[at..].get(..length) else { break };
+        let (name, data) = read_message(message).ok_or(Broken::Malformed)?;
+        frames.push(Frame { name: name.to_owned(), data });
+        at += length;
+    }
+    Ok(at)
 }
 
 /// Returns how many bytes the whole items took.

@@ -77,6 +77,10 @@ pub(crate) struct Answer {
     pub refused_call: Option<String>,
     /// The provider's words, where it could not read a call. They quote the call.
     pub malformed_call: Option<String>,
+    /// The model wrote something and nothing came of it, as when a server drops a call to an undeclared tool.
+    pub may_have_lost_a_call: bool,
+    /// A guardrail has stopped it, so the model must not be asked again.
+    pub is_final: bool,
 }
 
 /// What the client is to get of all the attempts.

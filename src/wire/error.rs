@@ -29,8 +29,9 @@ static FINAL: LazyLock<Regex> = LazyLock::new(|| {
         r"billing[ _](error|hard[ _]limit|not[ _]active)|(reached|exceeded|hit).{0,40}usage limit|usage_limit_reached",
         r"rate[ _-]limit[ _](error|exceeded|reached)|rate-limited|exceed.{0,40}rate limit|too many requests",
         r"resource_exhausted|\boverloaded(_error)?\b|server_is_overloaded|\bslow_down\b|service[ _]unavailable",
+        r"(throttling|serviceunavailable|modeltimeout|servicequotaexceeded|accessdenied)exception",
         // Nor does any rewrite change the model's name, or the thread that a request continues.
-        r"model_not_found|\bthread_(not_found|already_continued|continue_in_flight)",
+        r"model identifier is invalid|model_not_found|\bthread_(not_found|already_continued|continue_in_flight)",
     ])
 });
 

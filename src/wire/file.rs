@@ -3,15 +3,15 @@
 use std::path::Path;
 
 use super::toolset::Shapes;
-use super::{FORMATS, Shape, Toolset};
+use super::{FORMATS, Shape, Toolset, Vendor};
 use crate::catalog::Catalog;
 use crate::error::{Error, ErrorKind, Result};
 use crate::json::{Json, Object};
 use crate::text::read_file;
 
 /// The members that may lead from a document to its tools.
-const HOLDERS: [&str; 7] =
-    ["tools", "result", "body", "input", "functions", "functionDeclarations", "generateContentRequest"];
+const HOLDERS: [&str; 8] =
+    ["tools", "toolConfig", "result", "body", "input", "functions", "functionDeclarations", "generateContentRequest"];
 
 pub(crate) struct ToolsFile {
     document: Json,
@@ -80,12 +80,13 @@ fn any_shape(entry: &Object) -> Shape {
         return Shape::Function { wrapper: None, schema_key: "inputSchema", prune: true };
     }
     // Gemini comes last and takes any bare definition, but a typed entry is some built-in tool.
-    let formats = FORMATS.iter().take(FORMATS.len() - usize::from(entry.has("type")));
+    let (gemini, others): (Vec<_>, Vec<_>) = FORMATS.into_iter().partition(|format| format.vendor() == Vendor::Gemini);
+    let formats = others.into_iter().chain(gemini.into_iter().filter(|_| !entry.has("type")));
     formats.map(|format| format.shape(entry)).find(|shape| !matches!(shape, Shape::Other)).unwrap_or(Shape::Other)
 }
 
 impl Catalog {
-    /// Reads an array of tools in the Chat Completions, Responses, Anthropic or Gemini format, an MCP
+    /// Reads an array of tools in the Chat Completions, Responses, Anthropic, Gemini or Converse format, an MCP
     /// `tools/list` result, or a request body. Entries that are not plain functions are left out.
     ///
     /// # Errors

@@ -30,6 +30,12 @@ pub enum Vendor {
     Anthropic,
     /// `generateContent`.
     Gemini,
+    /// Converse and InvokeModel.
+    Bedrock,
+    /// Claude and Gemini under a project of Google Cloud.
+    Vertex,
+    /// `/api/chat`.
+    Ollama,
 }
 
 impl Vendor {
@@ -39,6 +45,9 @@ impl Vendor {
             Self::OpenAi => "openai",
             Self::Anthropic => "anthropic",
             Self::Gemini => "gemini",
+            Self::Bedrock => "bedrock",
+            Self::Vertex => "vertex",
+            Self::Ollama => "ollama",
         }
     }
 }
@@ -53,7 +62,7 @@ pub(crate) trait Format: Api + ToolLists + Requests + History + Answers + Stream
 
     /// A request that continues a thread, with the `tools` that the client created the thread with.
     fn with_tools(&self, request: &Request, uri: &Uri, tools: &Json) -> Option<Request> {
-        let body = request.body.clone().with("tools", tools);
+        let body = self.offering(request.body.clone(), tools.clone());
         Some(Request { view: self.read(&body, uri)?.into(), body, ..Request::default() })
     }
 }
@@ -68,6 +77,16 @@ pub(crate) trait Api {
     fn vendor(&self) -> Vendor;
 
     fn endpoint(&self, path: &str) -> Option<Endpoint>;
+
+    /// Whether `body` is of this format, at a path that another format has too.
+    fn takes(&self, _endpoint: Endpoint, _body: &[u8]) -> bool {
+        true
+    }
+
+    /// The model, where the path names it and the body does not.
+    fn model_in(&self, _path: &str) -> Option<String> {
+        None
+    }
 
     /// Whether a request to some other path is meant for this format's provider.
     fn claims(&self, _uri: &Uri, _headers: &HeaderMap) -> bool {
@@ -123,6 +142,11 @@ pub(crate) trait ToolLists {
         entries.into()
     }
 
+    /// `body` with that value as its tools.
+    fn offering(&self, body: Object, tools: Json) -> Object {
+        body.with("tools", tools)
+    }
+
     /// The members of a request that make no sense without tools.
     fn tool_keys(&self) -> &'static [&'static str] {
         &["tools", "tool_choice", "parallel_tool_calls"]
@@ -164,6 +188,11 @@ pub(crate) trait Requests {
     /// Whether the cached prefix holds [`Patch::system`]. If not, it holds only the items.
     fn caches_system(&self, _model: &str) -> bool {
         true
+    }
+
+    /// Whether the server drops the start of a prompt that is too long, and answers all the same.
+    fn cuts_long_prompts(&self) -> bool {
+        false
     }
 
     /// Whether a chat template may stand behind the request, which refuses a user's message after another, or after

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use http::HeaderMap;
 use http::header::CONTENT_TYPE;
 
-use super::{Answer, Block, Ending};
+use super::{Answer, Block, Ending, eventstream};
 use crate::json::{Json, Object};
 
 /// What some streams send after their last event. It is no JSON.
@@ -16,15 +16,18 @@ pub(crate) enum Framing {
     Sse,
     /// One JSON array that arrives by degrees.
     Array,
+    /// One JSON object on each line.
+    Lines,
+    /// AWS's event stream.
+    Binary,
 }
 
 impl Framing {
     /// How an answer with these headers and this body was streamed; `None` if it came whole.
     pub fn of(headers: &HeaderMap, body: &[u8]) -> Option<Self> {
-        if has_content_type(headers, "text/event-stream") {
-            return Some(Self::Sse);
-        }
-        body.trim_ascii_start().starts_with(b"[").then_some(Self::Array)
+        let types = [("text/event-stream", Self::Sse), ("application/x-ndjson", Self::Lines), (eventstream::CONTENT_TYPE, Self::Binary)];
+        let declared = types.into_iter().find(|(kind, _)| has_content_type(headers, kind)).map(|(_, framing)| framing);
+        declared.or_else(|| body.trim_ascii_start().starts_with(b"[").then_some(Self::Array))
     }
 
     /// Whether an answer with these headers may be such a stream. A server can ignore the wish for one.
@@ -121,13 +124,13 @@ pub(crate) trait Encoder: Send {
 /// Bytes on their way to the client.
 pub(crate) struct Sink {
     framing: Framing,
-    bytes: String,
+    bytes: Vec<u8>,
     opened: bool,
 }
 
 impl Sink {
     pub fn new(framing: Framing) -> Self {
-        Self { framing, bytes: String::new(), opened: false }
+        Self { framing, bytes: Vec::new(), opened: false }
     }
 
     pub fn send(&mut self, event: &Object) {
@@ -141,30 +144,43 @@ impl Sink {
 
     pub fn raw(&mut self, name: &str, data: &str) {
         match self.framing {
-            Framing::Array => self.bytes.extend([if self.opened { ",\r\n" } else { "[" }, data]),
+            Framing::Array => self.write(&[if self.opened { ",\r\n" } else { "[" }, data]),
+            Framing::Lines => self.write(&[data, "\n"]),
+            Framing::Binary => eventstream::write_message(name, data, &mut self.bytes),
             Framing::Sse => {
                 if !name.is_empty() {
-                    self.bytes.extend(["event: ", name, "\n"]);
+                    self.write(&["event: ", name, "\n"]);
                 }
-                data.split(['\r', '\n']).for_each(|line| self.bytes.extend(["data: ", line, "\n"]));
-                self.bytes.push('\n');
+                data.split(['\r', '\n']).for_each(|line| self.write(&["data: ", line, "\n"]));
+                self.blank_line();
             }
         }
         self.opened = true;
     }
 
+    fn write(&mut self, texts: &[&str]) {
+        texts.iter().for_each(|text| self.bytes.extend_from_slice(text.as_bytes()));
+    }
+
     pub fn keep_alive(&mut self) {
-        self.bytes.push_str(if self.framing == Framing::Sse { ": keep-alive\n\n" } else { "\n" });
+        match self.framing {
+            Framing::Sse => self.write(&[": keep-alive\n\n"]),
+            Framing::Array => self.blank_line(),
+            // Clients parse every line, even an empty one.
+            Framing::Lines => self.write(&[" "]),
+            // Clients pass over an event of a type that they do not know.
+            Framing::Binary => self.raw("", r#"{"ping":{}}"#),
+        }
     }
 
     /// Traffic that even a client without a full SSE parser skips.
     pub fn blank_line(&mut self) {
-        self.bytes.push('\n');
+        self.bytes.push(b'\n');
     }
 
     pub fn close(&mut self) {
         if self.framing == Framing::Array {
-            self.bytes.push_str(if self.opened { "\n]" } else { "[]" });
+            self.write(&[if self.opened { "\n]" } else { "[]" }]);
         }
     }
 

@@ -35,6 +35,7 @@ fn collect(format: &dyn Format, list: &Json, prefix: &str, names: &mut Vec<Strin
                 entry.get(key).into_iter().for_each(|inner| collect(format, inner, prefix, names));
                 names.extend(names_of(&entry.without(key)));
             }
+            Shape::Marker => {}
             _ => names.extend(names_of(&entry).iter().map(|name| format!("{prefix}{name}"))),
         }
     }

@@ -1,6 +1,7 @@
 //! A whole message.
 
 use super::content::{block, open_work};
+use super::hosts::is_stopped_by_guardrail;
 use super::{Anthropic, thread};
 use crate::json::{Json, Object, object};
 use crate::wire::answer::UsageKeys;
@@ -18,7 +19,8 @@ impl Answers for Anthropic {
             .map(|raw| block(raw.open()))
             .collect();
         let continuation = Some(body.text("id").into());
-        Some(Answer { blocks, usage: body.open("usage"), envelope: vec![body], continuation, ..Answer::default() })
+        let (usage, is_final) = (body.open("usage"), is_stopped_by_guardrail(&body));
+        Some(Answer { blocks, usage, envelope: vec![body], continuation, is_final, ..Answer::default() })
     }
 
     fn is_cut(&self, body: &Object) -> bool {

@@ -1,10 +1,18 @@
-//! Anthropic's Messages.
+//! Anthropic's Messages, on its own API and in the clouds.
 
 mod answer;
 mod content;
 mod history;
+mod hosts;
 mod request;
 mod stream;
 mod thread;
 
-pub(super) struct Anthropic;
+#[derive(PartialEq, Eq)]
+pub(super) enum Anthropic {
+    Direct,
+    /// `rawPredict` and `streamRawPredict`.
+    Vertex,
+    /// InvokeModel.
+    Bedrock,
+}

@@ -10,49 +10,67 @@ use crate::json::{Json, Object, object};
 use crate::untrimmed::Untrimmed;
 use crate::wire::cache_markers::{has_marker, with_cached_part};
 use crate::wire::format::{Api, History, Requests, ToolLists};
-use crate::wire::model::{is_gemini, version};
+use crate::wire::model::{is_gemini, signs_prefix, version};
 use crate::wire::openai::read_content;
-use crate::wire::{Endpoint, Framing, Obstacle, Patch, Request, Shape, Thread, Vendor, View};
+use crate::wire::{Endpoint, Obstacle, Patch, Request, Shape, Thread, Vendor, View, bedrock};
 
 impl Api for Anthropic {
     fn name(&self) -> &'static str {
-        "anthropic"
+        match self {
+            Self::Direct => "anthropic",
+            Self::Vertex => "vertex",
+            Self::Bedrock => "invoke",
+        }
     }
 
     fn vendor(&self) -> Vendor {
-        Vendor::Anthropic
+        match self {
+            Self::Direct => Vendor::Anthropic,
+            Self::Vertex => Vendor::Vertex,
+            Self::Bedrock => Vendor::Bedrock,
+        }
     }
 
     fn endpoint(&self, path: &str) -> Option<Endpoint> {
-        if path.ends_with("/messages/count_tokens") {
-            return Some(Endpoint::CountTokens);
-        }
-        // OpenAI's threads have a `/messages` too.
-        (path.ends_with("/messages") && !path.contains("/threads/") && !path.contains("/completions/"))
-            .then_some(Endpoint::Generate)
+        self.endpoint_at(path)
+    }
+
+    fn takes(&self, endpoint: Endpoint, body: &[u8]) -> bool {
+        /// The first member of `input` says what Bedrock is to count.
+        const HEAD: usize = 200;
+        let head = &body[..body.len().min(HEAD)];
+        *self != Self::Bedrock || endpoint == Endpoint::Generate || memchr::memmem::find(head, b"\"invokeModel\"").is_some()
+    }
+
+    fn model_in(&self, path: &str) -> Option<String> {
+        self.model_at(path)
     }
 
     fn claims(&self, _: &Uri, headers: &HeaderMap) -> bool {
-        headers.contains_key("anthropic-version")
+        *self == Self::Direct && headers.contains_key("anthropic-version")
     }
 
     fn disputed_version(&self) -> Option<&'static str> {
-        Some("v1")
+        (*self == Self::Direct).then_some("v1")
     }
 
     fn blank(&self, model: &str, max_tokens: Option<u64>) -> (String, Object) {
-        ("/v1/messages".to_owned(), object! {"model": model, "max_tokens": max_tokens.unwrap_or(4096)})
+        let (path, body) = self.blank_request(model);
+        (path, body.with("max_tokens", max_tokens.unwrap_or(4096)))
     }
 
     fn key_header(&self) -> (&'static str, &'static str) {
-        ("x-api-key", "")
+        if *self == Self::Direct { ("x-api-key", "") } else { ("authorization", "Bearer ") }
     }
 
     fn version_header(&self) -> Option<(&'static str, &'static str)> {
-        Some(("anthropic-version", "2023-06-01"))
+        (*self == Self::Direct).then_some(("anthropic-version", "2023-06-01"))
     }
 
     fn error(&self, status: StatusCode, message: &str) -> Object {
+        if *self == Self::Bedrock {
+            return bedrock::error(status, message);
+        }
         let kind = match status.as_u16() {
             401 => "authentication_error",
             404 => "not_found_error",
@@ -98,6 +116,7 @@ impl ToolLists for Anthropic {
 
 impl Requests for Anthropic {
     fn read(&self, body: &Object, uri: &Uri) -> Option<View> {
+        let body = &self.unwrapped(body)?;
         let items = body.get("messages").filter(|messages| messages.is_array())?.items();
         let messages: Vec<Message> = items.iter().map(|item| self.read_item(item)).collect();
         let choice = body.open("tool_choice");
@@ -122,9 +141,9 @@ impl Requests for Anthropic {
         let mentioned = |text: &str| body.members().any(|(_, value)| mentions(value, text));
         let uncached = !body.has("cache_control") && !mentioned("\"cache_control\"");
         Some(View {
-            model: body.text("model").into(),
+            model: self.model_at(uri.path()).unwrap_or_else(|| body.text("model").into()),
             empties_open_objects: is_gemini(&body.text("model")),
-            framing: (body.flag("stream") == Some(true)).then_some(Framing::Sse),
+            framing: self.framing(uri.path(), body),
             tool_lists: body.get("tools").cloned().into_iter().collect(),
             system: system.text,
             forced: choice.is("type", "any") || choice.is("type", "tool"),
@@ -145,14 +164,14 @@ impl Requests for Anthropic {
     }
 
     fn write(&self, request: &Request, patch: Patch) -> Json {
-        let mut body = request.body.clone();
+        let mut body = self.unwrapped(&request.body).unwrap_or_default();
         thread::unmark_diagnostics(&mut body);
         if let Some(items) = patch.items {
             body.set("messages", items);
         }
         if request.view.thread == Some(Thread::Continued) {
             let id = patch.previous.as_ref().or(request.view.previous.as_ref());
-            return thread::continuing(body, id.map_or("", String::as_str)).into();
+            return self.wrapped(&request.body, thread::continuing(body, id.map_or("", String::as_str)));
         }
         if let Some(tools) = patch.tool_lists.and_then(|mut lists| lists.pop()) {
             body.set("tools", tools);
@@ -160,7 +179,11 @@ impl Requests for Anthropic {
         if let Some(text) = patch.system {
             body.set("system", system_with(&body, &text, self.signs_prefix(&request.view.model)));
         }
-        body.into()
+        self.wrapped(&request.body, body)
+    }
+
+    fn signs_prefix(&self, model: &str) -> bool {
+        signs_prefix(model) || bedrock::hides_its_model(model)
     }
 }
 

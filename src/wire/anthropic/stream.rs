@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::answer::with_stop_reason;
 use super::content::block;
+use super::hosts::is_stopped_by_guardrail;
 use super::{Anthropic, thread};
 use crate::json::{Json, Object, object};
 use crate::wire::arguments::Arguments;
@@ -37,11 +38,13 @@ struct MessageDecoder {
     usage: Object,
     envelope: Vec<Object>,
     complete: bool,
+    is_final: bool,
     id: Option<String>,
 }
 
 impl Decoder for MessageDecoder {
     fn event(&mut self, event: Object) -> Vec<Piece> {
+        self.is_final |= is_stopped_by_guardrail(&event);
         let index = event.count("index");
         let known = self.blocks.iter().rposition(|block| index.is_none() || block.index == index);
         let step = match (&*event.text("type"), known) {
@@ -89,7 +92,7 @@ impl Decoder for MessageDecoder {
         let blocks: Vec<Block> = std::mem::take(&mut self.blocks).into_iter().map(Partial::into_block).collect();
         let end = if is_cut { End::Cut } else { End::of(self.complete, &blocks) };
         let (usage, envelope) = (std::mem::take(&mut self.usage), std::mem::take(&mut self.envelope));
-        Answer { blocks, end, usage, envelope, continuation: self.id.take(), ..Answer::default() }
+        Answer { blocks, end, usage, envelope, continuation: self.id.take(), is_final: self.is_final, ..Answer::default() }
     }
 }
 

@@ -37,6 +37,10 @@ impl Api for Gemini {
         }
     }
 
+    fn model_in(&self, path: &str) -> Option<String> {
+        path.rsplit('/').next()?.split([':', '%']).next().map(str::to_owned)
+    }
+
     fn claims(&self, uri: &Uri, headers: &HeaderMap) -> bool {
         headers.contains_key("x-goog-api-key")
             || headers.contains_key("x-goog-api-client")
@@ -133,13 +137,7 @@ impl Requests for Gemini {
             .is_some_and(|query| query.split('&').any(|pair| matches!(pair, "alt=sse" | "$alt=sse" | "%24alt=sse")));
         let allowed = calling.items(spelling(&calling, ["allowedFunctionNames", "allowed_function_names"]));
         Some(View {
-            model: uri
-                .path()
-                .rsplit('/')
-                .next()
-                .and_then(|last| last.split([':', '%']).next())
-                .unwrap_or_default()
-                .to_owned(),
+            model: self.model_in(uri.path()).unwrap_or_default(),
             framing: uri.path().ends_with("streamGenerateContent").then_some(if sse {
                 Framing::Sse
             } else {

@@ -50,7 +50,11 @@ impl Entry {
         let name = definition.text("name");
         let name = namespace.map_or_else(|| name.to_string(), |namespace| format!("{namespace}.{name}"));
         let mut tool = Tool::new(name, definition.text("description"));
-        tool.parameters = definition.get(schema_key).cloned();
+        let nested = schema_key.split_once('.');
+        tool.parameters = match nested {
+            Some((outer, inner)) => definition.open(outer).get(inner).cloned(),
+            None => definition.get(schema_key).cloned(),
+        };
         tool.strict = definition.flag("strict") == Some(true);
         let is_read_only = |holder: &&Object| holder.open("annotations").flag("readOnlyHint") == Some(true);
         tool.hints.read_only = [&definition, &entry].iter().any(is_read_only);
@@ -61,8 +65,14 @@ impl Entry {
         if simplified.description != tool.description {
             definition.set("description", &simplified.description);
         }
-        if let Some(parameters) = &simplified.parameters {
-            definition.set(schema_key, parameters);
+        match (&simplified.parameters, nested) {
+            (Some(parameters), Some((outer, inner))) => definition.set(outer, definition.open(outer).with(inner, parameters)),
+            (Some(parameters), None) => definition.set(schema_key, parameters),
+            (None, _) => {}
+        }
+        // Converse, whose schema is the nested one, refuses a blank description.
+        if nested.is_some() && simplified.description.trim().is_empty() {
+            definition.remove("description");
         }
         let lean = Json::from(match wrapper {
             Some(key) => entry.with(key, definition),

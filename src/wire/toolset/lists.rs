@@ -13,12 +13,15 @@ pub(crate) enum Shape {
     Function {
         /// The member that holds the definition, unless the entry itself does.
         wrapper: Option<&'static str>,
+        /// A dot steps into an object.
         schema_key: &'static str,
         /// Whether unreachable definitions may go.
         prune: bool,
     },
     /// More entries, under `key`.
     Group { key: &'static str, namespace: Option<String> },
+    /// The end of what is to be cached, as an entry of its own.
+    Marker,
     /// Anything else, which always stays.
     Other,
 }
@@ -37,6 +40,7 @@ pub(super) enum Slot {
         key: &'static str,
         slots: Vec<Slot>,
     },
+    Marker(Json),
     /// Where our own tools go.
     Helpers,
 }
@@ -127,7 +131,7 @@ impl Toolset {
     }
 
     fn render(&self, slots: &[Slot], declaration: &Declaration, places: Option<&Places>, keep: Keep) -> Vec<Json> {
-        let mut out = Vec::new();
+        let (mut out, mut is_marked) = (Vec::new(), false);
         for slot in slots {
             let is_first = declaration.helpers_first && matches!(slot, Slot::Helpers);
             let place = places.map(|all| self.place(slot, all));
@@ -143,6 +147,12 @@ impl Toolset {
                 }
                 Slot::Unmanaged { entry, .. } if keep != Keep::Nothing => add(0, entry.clone()),
                 Slot::Unmanaged { .. } => {}
+                Slot::Marker(marker) => match keep {
+                    Keep::Markers => add(0, marker.clone()),
+                    // One marker covers all of a trimmed list. The first asks for the longest time.
+                    Keep::Others if !std::mem::replace(&mut is_marked, true) => add(usize::MAX, marker.clone()),
+                    Keep::Others | Keep::Nothing => {}
+                },
                 Slot::Helpers => declaration.helpers.iter().for_each(|helper| add(0, helper.clone())),
                 Slot::Group { shell, key, slots } => {
                     let inner = self.render(slots, declaration, places, keep);
@@ -166,7 +176,7 @@ impl Toolset {
             Slot::Tool(position) => places.of_tool(self.entries[*position].tool.name()),
             Slot::Unmanaged { label, .. } => places.of_other(label),
             Slot::Group { slots, .. } => slots.iter().map(|slot| self.place(slot, places)).min().unwrap_or_default(),
-            Slot::Helpers => Places::LAST,
+            Slot::Marker(_) | Slot::Helpers => Places::LAST,
         }
     }
 
@@ -178,7 +188,7 @@ impl Toolset {
         let marker = |slot: &Slot| match slot {
             Slot::Tool(tool) => self.entries[*tool].marker.clone(),
             Slot::Unmanaged { entry, .. } => entry.open().remove(MARKER),
-            Slot::Group { .. } | Slot::Helpers => None,
+            Slot::Group { .. } | Slot::Marker(_) | Slot::Helpers => None,
         };
         let mut markers: Vec<Json> = slots.iter().filter_map(marker).collect();
         for entry in list.iter_mut().rev().filter(|entry| entry.is_object()) {

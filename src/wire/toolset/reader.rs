@@ -142,6 +142,7 @@ impl<'a> Reader<'a> {
                     return Ok((Slot::Group { shell: shell.open(), key, slots }, shell));
                 }
             }
+            Shape::Marker => return Ok((Slot::Marker(original.compact()), original.clone())),
             Shape::Function { .. } | Shape::Other => {}
         }
         Ok((self.other(original, namespace), original.clone()))
