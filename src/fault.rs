@@ -41,7 +41,7 @@ pub(crate) enum Fault {
     AnswerTooLarge { limit: usize },
     #[error("an event is over the limit of {limit} bytes (--max-event)")]
     EventTooLarge { limit: usize },
-    #[error("the provider's stream is not JSON")]
+    #[error("the provider's stream is not JSON, or is damaged")]
     StreamMalformed,
     #[error("the provider's stream ended before its answer did")]
     StreamCut,
@@ -50,6 +50,8 @@ pub(crate) enum Fault {
     TooManyRequests,
     #[error("the requests in flight are too large together (--max-in-flight)")]
     TooManyBytes,
+    #[error("the request cannot be signed with the gateway's AWS keys (--aws-sign)")]
+    Unsignable,
     /// From a plugin or a prompt slot, or for an agent that the registry lacks.
     #[error(transparent)]
     Assembly(#[from] Error),
@@ -90,7 +92,9 @@ impl Fault {
             | Self::StreamCut => (Party::Provider, StatusCode::BAD_GATEWAY),
             Self::TooManyRequests | Self::TooManyBytes => (Party::Gateway, StatusCode::SERVICE_UNAVAILABLE),
             Self::ThreadLost => (Party::Gateway, StatusCode::NOT_FOUND),
-            Self::Assembly(_) | Self::Internal => (Party::Gateway, StatusCode::INTERNAL_SERVER_ERROR),
+            Self::Assembly(_) | Self::Unsignable | Self::Internal => {
+                (Party::Gateway, StatusCode::INTERNAL_SERVER_ERROR)
+            }
         }
     }
 

@@ -24,7 +24,8 @@ pub struct Provider {
 }
 
 impl Provider {
-    /// `format` is `chat`, `responses`, `anthropic` or `gemini`. `url` works with or without `/v1`.
+    /// `format` is `chat`, `responses`, `anthropic`, `gemini`, `converse`, `invoke`, `vertex` or `ollama`. `url` works
+    /// with or without `/v1`. For `vertex` it ends in `/projects/PROJECT/locations/LOCATION`.
     ///
     /// # Errors
     /// If the format is unknown or the URL is not one.

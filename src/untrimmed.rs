@@ -33,6 +33,7 @@ pub(crate) enum Untrimmed {
     UnknownConversation,
     NameClash,
     NoLateRoute,
+    AwsSignature,
     /// One that a later release has stored.
     #[serde(other)]
     Other,
@@ -86,6 +87,9 @@ impl Untrimmed {
             Self::NameClash => "the client has a tool named `need_tool` or `use_tool`; rename it",
             Self::NoLateRoute => {
                 "no tool could be added later; allow `use_tool`, make one tool not strict, or set --late-tools native"
+            }
+            Self::AwsSignature => {
+                "an edit would void the request's signature; set --aws-sign with a Bedrock upstream, or use a Bedrock API key"
             }
             Self::Other => "a later toolsieve has recorded this reason; upgrade to read it",
         }

@@ -9,6 +9,7 @@ mod learned;
 mod ledger;
 mod logging;
 mod model;
+mod reload;
 mod report;
 mod route;
 mod run;
@@ -101,7 +102,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run() -> Result<ExitCode> {
-    let Cli { command, .. } = config::parse()?;
+    let (Cli { command, .. }, configuration) = config::parse()?;
     match &command {
         Command::Serve(args) => logging::start(LevelFilter::INFO, args.observe.log_format)?,
         // The terminal is the command's.
@@ -110,10 +111,10 @@ fn run() -> Result<ExitCode> {
     }
     config::warn_of_unknown_variables();
     match command {
-        Command::Run(run) => return run.run(),
+        Command::Run(run) => return run.run(configuration),
         Command::Chat(chat) => return chat.run(),
         Command::Check(check) => return check.run(),
-        Command::Serve(args) => serve::run(*args)?,
+        Command::Serve(args) => serve::run(*args, configuration)?,
         Command::Report(report) => report.run()?,
         Command::Audit(audit) => audit.run()?,
         Command::Model(model) => model.run()?,

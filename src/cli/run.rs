@@ -15,9 +15,10 @@ use jiff::{SignedDuration, Timestamp};
 
 use variables::Variables;
 
+use super::reload::Reloader;
 use super::runtime::{block_on, termination};
 use super::terminal;
-use crate::config::ServeArgs;
+use crate::config::{Configuration, ServeArgs};
 use crate::gateway::Server;
 use crate::report::Savings;
 use crate::usage::Log;
@@ -33,6 +34,7 @@ const CACHE_LIFETIME: SignedDuration = SignedDuration::from_hours(1);
 #[command(after_help = "\
 The command gets OPENAI_BASE_URL, ANTHROPIC_BASE_URL and GOOGLE_GEMINI_BASE_URL, which point to the gateway.
 Unless flags name the upstreams, they are these variables' earlier values, else the providers' own addresses.
+With --bedrock-upstream, --vertex-upstream or --ollama-upstream, it gets those clients' variables too.
 
 Examples:
   toolsieve run --mode shadow -- python agent.py
@@ -46,11 +48,16 @@ pub(super) struct Run {
     pub gateway: ServeArgs,
 }
 
+/// Fits the settings to a gateway that serves one command.
+fn adjust(args: &mut ServeArgs) -> Result<Variables> {
+    args.limits.drain_timeout = args.limits.drain_timeout.min(DRAIN);
+    Variables::take_upstreams(args)
+}
+
 impl Run {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(self, configuration: Configuration) -> Result<ExitCode> {
         let Self { command, mut gateway } = self;
-        let variables = Variables::take_upstreams(&mut gateway)?;
-        gateway.limits.drain_timeout = gateway.limits.drain_timeout.min(DRAIN);
+        let variables = adjust(&mut gateway)?;
         let mut savings = Savings::new(gateway.prices()?);
         // A run just before this one has left its tools in the provider's cache.
         let since = Timestamp::now() - CACHE_LIFETIME;
@@ -61,15 +68,20 @@ impl Run {
         let shared = Arc::clone(&savings);
         let observer = Arc::new(move |record| shared.lock().unwrap_or_else(PoisonError::into_inner).add(&record));
         block_on(async {
-            let built = gateway.builder().await?.mending_versions().observer(observer).build().await?;
-            let server = Server::bind(gateway.listen, built).await?;
+            let (reloader, builder) = Reloader::new(configuration, &gateway, |args| adjust(args).map(drop)).await?;
+            let built = builder.mending_versions().observer(observer).build().await?;
+            let server = Server::bind(gateway.listen, built.clone()).await?;
             let mut child = match child::spawn(&command, variables.pointing_to(server.address())) {
                 Ok(child) => child,
                 Err(error) => return Ok(child::unstarted(&command, &error)),
             };
             let (stopping, stop) = tokio::sync::oneshot::channel::<()>();
             let serving = tokio::spawn(server.serve(async { drop(stop.await) }));
-            let code = child.wait().await?;
+            // SIGHUP is the command's, so only a changed file reloads.
+            let code = tokio::select! {
+                code = child.wait() => code?,
+                () = reloader.watch(built, futures_util::stream::empty()) => child.wait().await?,
+            };
             drop(stopping);
             tokio::select! {
                 _ = serving => {}

@@ -2,19 +2,25 @@
 
 use anyhow::Result;
 
+use super::reload::{Reloader, hangups};
 use super::runtime::{block_on, termination};
-use crate::config::ServeArgs;
+use crate::config::{Configuration, ServeArgs};
 use crate::gateway::Server;
 
-pub(super) fn run(args: ServeArgs) -> Result<()> {
+pub(super) fn run(args: ServeArgs, configuration: Configuration) -> Result<()> {
     block_on(async {
-        let gateway = args.builder().await?.build().await?;
-        let server = Server::bind(args.listen, gateway).await?;
+        let orders = hangups()?;
+        let (reloader, builder) = Reloader::new(configuration, &args, |_| Ok(())).await?;
+        let gateway = builder.build().await?;
+        let server = Server::bind(args.listen, gateway.clone()).await?;
         let first = termination()?;
         tracing::info!("listening on http://{}", server.address());
         let (stopping, stop) = tokio::sync::oneshot::channel();
         let signals = async {
-            first.await;
+            tokio::select! {
+                () = first => {}
+                () = reloader.watch(gateway, orders) => {}
+            }
             let again = termination()?;
             tracing::info!("finishing the open requests; a second signal cuts them off");
             let _gone = stopping.send(());

@@ -15,7 +15,7 @@ pub(crate) struct PriceArgs {
     price: Vec<PriceRule>,
     /// A file of prices, in place of the built-in one
     #[arg(long, value_name = "FILE")]
-    price_file: Option<PathBuf>,
+    pub(super) price_file: Option<PathBuf>,
 }
 
 impl PriceArgs {

@@ -56,7 +56,7 @@ pub(crate) struct RouterArgs {
     /// That LLM's model
     #[arg(long, value_name = "NAME")]
     chooser_model: Option<String>,
-    /// Its format: chat, responses, anthropic or gemini
+    /// Its format: chat, responses, anthropic, gemini, converse, invoke, vertex or ollama
     #[arg(long, value_name = "FORMAT", default_value = "chat")]
     chooser_format: String,
     /// Its API key; better set as TOOLSIEVE_CHOOSER_KEY

@@ -1,11 +1,13 @@
 //! The settings of the gateway.
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
 use http::HeaderName;
 
+use super::clouds::CloudArgs;
 use super::{ObserveArgs, PolicyArgs, PriceArgs, RouterArgs, StateArgs, values};
 use crate::cost::Prices;
 use crate::error::Result;
@@ -41,6 +43,8 @@ pub(crate) struct ServeArgs {
     /// The header that tells tenants apart; otherwise their credentials do
     #[arg(long, value_name = "NAME")]
     tenant_header: Option<HeaderName>,
+    #[command(flatten)]
+    pub clouds: CloudArgs,
     #[command(flatten)]
     router: RouterArgs,
     #[command(flatten)]
@@ -126,6 +130,11 @@ impl ServeArgs {
         self.conversations.prices.load()
     }
 
+    /// The files that these settings name.
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.router.registry.iter().chain(&self.conversations.prices.price_file).cloned().collect()
+    }
+
     /// The gateway that these settings describe. Reads the registry, and asks its servers for their tools.
     pub async fn builder(&self) -> Result<GatewayBuilder> {
         let router = self.router.options(self.router.load_registry().await?)?;
@@ -143,6 +152,7 @@ impl ServeArgs {
                 builder = builder.vendor_upstream(vendor, base.url());
             }
         }
+        builder = self.clouds.apply(builder);
         if let Some(key) = &self.client_key {
             builder = builder.client_key(key);
         }

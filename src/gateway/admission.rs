@@ -1,4 +1,4 @@
-//! Whether a request is served at all, and where it goes.
+//! Whether a request is served at all.
 
 use http::header::UPGRADE;
 use http::request::Parts;
@@ -7,11 +7,8 @@ use http::{HeaderValue, Method};
 use super::headers;
 use super::settings::Front;
 use crate::fault::Fault;
-use crate::upstream::Base;
-use crate::wire::Vendor;
 
-/// The upstream of a request that may pass.
-pub(super) fn admit<'a>(front: &'a Front, head: &Parts, vendor: Vendor) -> Result<&'a Base, Fault> {
+pub(super) fn admit(front: &Front, head: &Parts) -> Result<(), Fault> {
     let given = head.headers.get(headers::KEY).map_or(&[][..], HeaderValue::as_bytes);
     // Hashes are compared in constant time.
     if front.client_key.as_ref().is_some_and(|key| blake3::hash(key.as_bytes()) != blake3::hash(given)) {
@@ -25,5 +22,5 @@ pub(super) fn admit<'a>(front: &'a Front, head: &Parts, vendor: Vendor) -> Resul
     if head.method == Method::CONNECT || !path.starts_with('/') || path.split(['/', '\\']).any(climbs) {
         return Err(Fault::PathEscapes);
     }
-    front.upstream_of(vendor).ok_or(Fault::NoUpstream { vendor: vendor.name() })
+    Ok(())
 }

@@ -9,6 +9,8 @@ use std::time::Duration;
 use http::HeaderName;
 use tokio::sync::Semaphore;
 
+use super::by_model::ByModel;
+use super::destinations::Destinations;
 use super::service::Gateway;
 use super::settings::{Front, Outlets};
 use crate::assembly::Rewrite;
@@ -20,6 +22,7 @@ use crate::registry::Registry;
 use crate::routing::{Chooser, Embeddings, RouterOptions};
 use crate::store::Location;
 use crate::turn::{Observer, Settings};
+use crate::upstream::aws::Keys;
 use crate::wire::Vendor;
 
 /// Settings for a [`Gateway`]. Each has the name and the default of its flag of `toolsieve serve`, except that
@@ -28,6 +31,9 @@ use crate::wire::Vendor;
 #[must_use]
 pub struct GatewayBuilder {
     upstreams: Vec<(Option<Vendor>, String)>,
+    routes: Vec<(String, String)>,
+    aliases: Vec<(String, String)>,
+    aws_sign: bool,
     prices: Vec<String>,
     price_file: Option<PathBuf>,
     registry: Option<Registry>,
@@ -51,6 +57,25 @@ impl Gateway {
     pub fn builder() -> GatewayBuilder {
         GatewayBuilder::default()
     }
+
+    /// Gives this gateway and its clones the settings of `builder`. Open requests end under the old ones.
+    ///
+    /// The embedding model, the store, the usage log, the metrics, `max_requests` and `max_in_flight` stay as they
+    /// are, and so does all that traffic has shown.
+    ///
+    /// # Errors
+    /// As for [`GatewayBuilder::build`]. The old settings then stay.
+    pub async fn reload(&self, mut builder: GatewayBuilder) -> Result<()> {
+        let old = self.settings();
+        builder.settings.routing.encoder.clone_from(&old.routing.encoder);
+        let follows_registry = matches!(builder.router.embeddings, Embeddings::Default(_));
+        let (settings, front, _) = builder.resolve().await?;
+        let model_of = |settings: &Settings| settings.routing.registry.as_ref()?.model().map(str::to_owned);
+        if follows_registry && old.routing.encoder.is_some() && model_of(&old) != model_of(&settings) {
+            tracing::warn!("the registry's `model` has changed, and needs a restart");
+        }
+        self.replace(settings, front)
+    }
 }
 
 impl GatewayBuilder {
@@ -59,18 +84,38 @@ impl GatewayBuilder {
     /// # Errors
     /// If there is no upstream, a setting is invalid, or the model cannot be loaded.
     pub async fn build(self) -> Result<Gateway> {
-        let Self { upstreams, prices, price_file, registry, mut router, mut settings, mut front, outlets } = self;
-        if upstreams.is_empty() {
+        let (settings, front, outlets) = self.resolve().await?;
+        Gateway::start(settings, front, outlets).await
+    }
+
+    async fn destinations(&self) -> Result<Destinations> {
+        if self.upstreams.is_empty() && self.routes.is_empty() {
             let advice = "--upstream is required, such as `--upstream https://api.openai.com`";
             return Err(Error::new(ErrorKind::Setting, advice));
         }
-        for (vendor, url) in upstreams {
+        let mut destinations = Destinations::default();
+        for (vendor, url) in &self.upstreams {
             let base = url.parse().map_err(|error| Error::caused(ErrorKind::Setting, "the upstream", error))?;
-            match vendor {
-                Some(vendor) => drop(front.vendor_upstreams.insert(vendor, base)),
-                None => front.upstream = Some(base),
-            }
+            destinations.upstreams.insert(*vendor, base);
         }
+        destinations.routes =
+            self.routes.iter().map(|(models, url)| ByModel::new(models, url)).collect::<Result<_>>()?;
+        destinations.aliases =
+            self.aliases.iter().map(|(models, name)| ByModel::new(models, name)).collect::<Result<_>>()?;
+        if self.aws_sign {
+            if !destinations.has_bedrock() {
+                let advice =
+                    "--aws-sign needs --bedrock-upstream, or another upstream or route at one of Bedrock's hosts";
+                return Err(Error::new(ErrorKind::Setting, advice));
+            }
+            destinations.aws_keys = Some(Arc::new(Keys::load().await?));
+        }
+        Ok(destinations)
+    }
+
+    async fn resolve(mut self) -> Result<(Settings, Front, Outlets)> {
+        self.front.destinations = self.destinations().await?;
+        let Self { prices, price_file, registry, mut router, mut settings, front, outlets, .. } = self;
         if settings.keep_alive.is_zero() {
             return Err(Error::new(ErrorKind::Setting, "--keep-alive must be more than 0 seconds"));
         }
@@ -83,7 +128,7 @@ impl GatewayBuilder {
             (router.embeddings, settings.routing.learn) = (Embeddings::None, false);
         }
         settings.routing = router.load_off_worker(settings.routing).await?;
-        Gateway::start(settings, front, outlets).await
+        Ok((settings, front, outlets))
     }
 
     /// The provider's address, with or without `/v1`.
@@ -95,6 +140,25 @@ impl GatewayBuilder {
     /// The address for the formats of one vendor, in place of the general one.
     pub fn vendor_upstream(mut self, vendor: Vendor, url: impl Into<String>) -> Self {
         self.upstreams.push((Some(vendor), url.into()));
+        self
+    }
+
+    /// Sends the requests for the `models` of a glob to `url`, with the client's key. The first route that matches wins.
+    pub fn route(mut self, models: impl Into<String>, url: impl Into<String>) -> Self {
+        self.routes.push((models.into(), url.into()));
+        self
+    }
+
+    /// Takes the `models` of a glob for the model `name`, in prices, routes and reports. Requests keep their own name.
+    pub fn model_alias(mut self, models: impl Into<String>, name: impl Into<String>) -> Self {
+        self.aliases.push((models.into(), name.into()));
+        self
+    }
+
+    /// Signs SigV4 requests to Bedrock's models anew, with the AWS keys of this process. The client's signature
+    /// cannot be checked, so whoever reaches the gateway spends those keys: admit only those who may.
+    pub fn aws_sign(mut self, sign: bool) -> Self {
+        self.aws_sign = sign;
         self
     }
 
@@ -374,6 +438,12 @@ impl GatewayBuilder {
     /// All the router's settings at once, as the commands share them.
     pub(crate) fn router(self, router: RouterOptions) -> Self {
         Self { router, ..self }
+    }
+
+    /// The files that the router's registry was read from.
+    #[cfg(feature = "cli")]
+    pub(crate) fn registry_files(&self) -> Vec<PathBuf> {
+        self.router.registry.iter().flat_map(|registry| registry.files.clone()).collect()
     }
 
     /// For clients whose base URLs were set for them, and which differ on whether those end in a version.

@@ -13,6 +13,8 @@
 mod admission;
 mod body;
 mod builder;
+mod by_model;
+mod destinations;
 mod headers;
 mod metrics;
 mod observe;
@@ -22,6 +24,7 @@ mod settings;
 
 pub use body::Body;
 pub use builder::GatewayBuilder;
+pub(crate) use by_model::ByModel;
 pub use server::Server;
 pub use service::Gateway;
 

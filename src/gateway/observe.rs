@@ -29,9 +29,7 @@ pub(super) struct Watch {
 impl Watch {
     /// Also returns what is to be called with each record.
     pub async fn start(outlets: Outlets, logs_prompts: bool) -> Result<(Self, Observer)> {
-        if logs_prompts && outlets.usage_log.is_none() {
-            return Err(Error::new(ErrorKind::Setting, "--log-prompts needs the usage log, and --usage-log is `off`"));
-        }
+        check_place_for_prompts(logs_prompts, outlets.usage_log.is_some())?;
         let writer = outlets.usage_log.map(|folder| Arc::new(Writer::start(folder, outlets.usage_log_size as u64)));
         let metrics = match outlets.metrics_listen {
             Some(address) => Some(Metrics::serve(address, writer.clone()).await?),
@@ -56,6 +54,11 @@ impl Watch {
         Ok((watch, Arc::new(observer)))
     }
 
+    /// Whether it can serve settings that came later.
+    pub fn check(&self, logs_prompts: bool) -> Result<()> {
+        check_place_for_prompts(logs_prompts, self.writer.is_some())
+    }
+
     pub fn attach(&self, store: &Arc<Store>) {
         if let Some(metrics) = &self.metrics {
             metrics.attach(store);
@@ -71,6 +74,13 @@ impl Watch {
             tracing::warn!("the usage log's last records could not be written in time");
         }
     }
+}
+
+fn check_place_for_prompts(logs_prompts: bool, has_usage_log: bool) -> Result<()> {
+    if logs_prompts && !has_usage_log {
+        return Err(Error::new(ErrorKind::Setting, "--log-prompts needs the usage log, and --usage-log is `off`"));
+    }
+    Ok(())
 }
 
 /// `is_news` says of a reason whether this is the first request that has it.

@@ -4,11 +4,12 @@ use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::server::graceful::GracefulShutdown;
-use tokio::net::{TcpListener, TcpSocket};
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::server::conn::auto;
+use hyper_util::server::graceful::{GracefulShutdown, Watcher};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::sync::watch;
 use tokio_io_timeout::TimeoutStream;
 
 use super::service::Gateway;
@@ -31,12 +32,16 @@ impl Server {
     /// Listens on `address`, and raises the process's limit of open files. Port 0 takes a free one.
     ///
     /// # Errors
-    /// If the address is taken, or not this machine's.
+    /// If the address is taken, or not this machine's, or if it is beyond loopback for a gateway that signs with its
+    /// own AWS keys and has no client key.
     pub async fn bind(address: SocketAddr, gateway: Gateway) -> Result<Self> {
         let unbound = |error| {
             let message = format!("cannot listen on {address}: {error}; choose another address with --listen");
             Error::new(ErrorKind::Setting, message).with_cause(error)
         };
+        if !address.ip().is_loopback() {
+            gateway.expose()?;
+        }
         let listener = listen(address).map_err(unbound)?;
         let address = listener.local_addr().map_err(unbound)?;
         let holds_credential = gateway.holds_credential();
@@ -57,8 +62,7 @@ impl Server {
         let Self { listener, gateway, .. } = self;
         let graceful = GracefulShutdown::new();
         let mut stop = std::pin::pin!(stop);
-        let mut http = http1::Builder::new();
-        http.timer(TokioTimer::new()).header_read_timeout(gateway.front().header_timeout).max_buf_size(BUFFER_BYTES);
+        let (serving, _) = watch::channel(());
         loop {
             let accepted = tokio::select! {
                 accepted = listener.accept() => accepted,
@@ -66,14 +70,7 @@ impl Server {
             };
             match accepted.and_then(|(socket, _)| socket.set_nodelay(true).map(|()| socket)) {
                 Ok(socket) => {
-                    let mut socket = TimeoutStream::new(socket);
-                    socket.set_write_timeout(Some(gateway.reader_patience()));
-                    let gateway = gateway.clone();
-                    let service = service_fn(move |request| {
-                        let gateway = gateway.clone();
-                        async move { Ok::<_, Infallible>(gateway.handle(request).await) }
-                    });
-                    tokio::spawn(graceful.watch(http.serve_connection(TokioIo::new(Box::pin(socket)), service)));
+                    drop(tokio::spawn(connection(socket, gateway.clone(), graceful.watcher(), serving.subscribe())))
                 }
                 Err(error) => {
                     tracing::warn!("cannot accept a connection: {error}");
@@ -81,12 +78,38 @@ impl Server {
                 }
             }
         }
-        drop(listener);
+        drop((listener, serving));
         if tokio::time::timeout(gateway.front().drain_timeout, graceful.shutdown()).await.is_err() {
             tracing::warn!("requests are still open after --drain-timeout, and are cut off");
         }
         gateway.close().await;
     }
+}
+
+/// Serves one connection in HTTP/1, or in HTTP/2 without TLS, which AWS's JavaScript client insists on.
+async fn connection(socket: TcpStream, gateway: Gateway, watcher: Watcher, mut serving: watch::Receiver<()>) {
+    let patience = gateway.front().header_timeout;
+    // hyper's own look at the first bytes would wait for ever. A slower start than this is taken for HTTP/1.
+    let mut start = [0; 3];
+    let peeked = tokio::select! {
+        biased;
+        peeked = tokio::time::timeout(patience, socket.peek(&mut start)) => peeked,
+        _ = serving.changed() => return,
+    };
+    if !matches!(peeked, Ok(Ok(1..))) {
+        return;
+    }
+    let mut http = auto::Builder::new(TokioExecutor::new());
+    http.http1().timer(TokioTimer::new()).header_read_timeout(patience).max_buf_size(BUFFER_BYTES);
+    http.http2().timer(TokioTimer::new()).keep_alive_interval(patience).max_header_list_size(BUFFER_BYTES as u32);
+    let http = if start == *b"PRI" { http.http2_only() } else { http.http1_only() };
+    let mut socket = TimeoutStream::new(socket);
+    socket.set_write_timeout(Some(gateway.reader_patience()));
+    let service = service_fn(move |request| {
+        let gateway = gateway.clone();
+        async move { Ok::<_, Infallible>(gateway.handle(request).await) }
+    });
+    let _closed = watcher.watch(http.serve_connection(TokioIo::new(Box::pin(socket)), service)).await;
 }
 
 fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {

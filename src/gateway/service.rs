@@ -3,7 +3,8 @@
 use std::convert::Infallible;
 use std::fmt;
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, PoisonError, RwLock};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -11,13 +12,14 @@ use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt};
 use http::header::{CONNECTION, EXPECT, RETRY_AFTER};
 use http::request::Parts;
-use http::{HeaderValue, Method, Request, Response};
+use http::{HeaderValue, Method, Request, Response, StatusCode};
 use http_body::Body as _;
 use http_body_util::BodyExt;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::admission::admit;
 use super::body::{self, Body, BoxError, RequestBody};
+use super::destinations::Destination;
 use super::headers;
 use super::observe::Watch;
 use super::settings::{Front, Outlets};
@@ -31,14 +33,17 @@ use crate::wire::{self, Format};
 
 /// Trims the tools of model requests on their way to a provider, and forwards all others. Clones share everything.
 #[derive(Clone)]
-pub struct Gateway(Arc<Shared>);
+pub struct Gateway(Arc<RwLock<Arc<Shared>>>);
 
+/// The gateway under one set of settings. A request keeps the one that it began with.
 struct Shared {
-    front: Front,
+    front: Arc<Front>,
     engine: Arc<Engine>,
     watch: Watch,
     slots: Arc<Semaphore>,
     in_flight: InFlight,
+    /// A server has it beyond loopback.
+    is_exposed: AtomicBool,
 }
 
 impl Gateway {
@@ -50,7 +55,44 @@ impl Gateway {
         engine.warm_up().await;
         let slots = Arc::new(Semaphore::new(front.max_requests));
         let in_flight = InFlight::new(front.max_in_flight);
-        Ok(Self(Arc::new(Shared { front, engine, watch, slots, in_flight })))
+        let shared = Shared { front: front.into(), engine, watch, slots, in_flight, is_exposed: false.into() };
+        Ok(Self(Arc::new(RwLock::new(shared.into()))))
+    }
+
+    pub(super) fn replace(&self, mut settings: Settings, mut front: Front) -> Result<()> {
+        let old = self.current();
+        let is_exposed = old.is_exposed.load(Ordering::Relaxed);
+        if is_exposed {
+            front.check_fit_for_a_network()?;
+        }
+        if old.front.client_key.is_some() && front.client_key.is_none() {
+            tracing::warn!("the gateway no longer has a --client-key, and anyone who reaches it may use it");
+        }
+        old.watch.check(settings.log_prompts)?;
+        front.mends_versions = old.front.mends_versions;
+        settings.observer.clone_from(&old.engine.settings.observer);
+        let new = Shared {
+            front: front.into(),
+            engine: old.engine.with_settings(settings)?,
+            watch: old.watch.clone(),
+            slots: Arc::clone(&old.slots),
+            in_flight: old.in_flight.clone(),
+            is_exposed: is_exposed.into(),
+        };
+        *self.0.write().unwrap_or_else(PoisonError::into_inner) = new.into();
+        Ok(())
+    }
+
+    fn current(&self) -> Arc<Shared> {
+        Arc::clone(&self.0.read().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Notes that a server has it beyond loopback, if its settings allow that.
+    pub(super) fn expose(&self) -> Result<()> {
+        let shared = self.current();
+        shared.front.check_fit_for_a_network()?;
+        shared.is_exposed.store(true, Ordering::Relaxed);
+        Ok(())
     }
 
     /// Answers one request, whose path is the provider's, such as `/v1/messages`. A refusal of the gateway's own is
@@ -61,31 +103,37 @@ impl Gateway {
     {
         let (head, body) = request.into_parts();
         let body = body.map_err(Into::into).boxed_unsync();
-        self.0.answer(head, body).await
+        self.current().answer(head, body).await
     }
 
     /// Waits for what follows the answers: shadow mode's work, learning, and the usage log. Call it before the
     /// process ends, once no request is open.
     pub async fn close(self) {
-        self.0.engine.settle().await;
-        let watch = self.0.watch.clone();
-        drop(self);
+        let shared = self.current();
+        shared.engine.settle().await;
+        let watch = shared.watch.clone();
+        drop((self, shared));
         watch.stop().await;
     }
 
-    pub(super) fn front(&self) -> &Front {
-        &self.0.front
+    pub(super) fn front(&self) -> Arc<Front> {
+        Arc::clone(&self.current().front)
+    }
+
+    pub(super) fn settings(&self) -> Arc<Settings> {
+        Arc::clone(&self.current().engine.settings)
     }
 
     pub(super) fn reader_patience(&self) -> Duration {
-        self.0.reader_patience()
+        self.current().reader_patience()
     }
 
     /// Whether its users spend a key that is not theirs.
     pub(super) fn holds_credential(&self) -> bool {
-        let chooser = self.0.engine.settings.routing.chooser.as_ref();
+        let settings = self.settings();
+        let chooser = settings.routing.chooser.as_ref();
         chooser.is_some_and(|chooser| chooser.provider().has_credential())
-            || self.0.front.upstreams().any(Base::has_credential)
+            || self.front().destinations.all().any(Base::has_credential)
     }
 }
 
@@ -110,7 +158,8 @@ where
 
 impl fmt::Debug for Gateway {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let upstreams: Vec<&Base> = self.0.front.upstreams().collect();
+        let front = self.front();
+        let upstreams: Vec<&Base> = front.destinations.all().collect();
         f.debug_struct("Gateway").field("upstreams", &upstreams).finish_non_exhaustive()
     }
 }
@@ -158,23 +207,46 @@ impl Shared {
         format: &'static dyn Format,
         id: &str,
     ) -> Result<(Outbound, OwnedSemaphorePermit), Fault> {
-        let base = admit(&self.front, &head, format.vendor())?;
-        if self.front.mends_versions {
-            head.uri = base.with_one_version(&head.uri, format.disputed_version()).unwrap_or(head.uri);
-        }
+        admit(&self.front, &head)?;
+        let destinations = &self.front.destinations;
         let slot = Arc::clone(&self.slots).try_acquire_owned().map_err(|_| Fault::TooManyRequests)?;
         let endpoint = wire::detect(head.uri.path()).filter(|_| head.method == Method::POST);
         let (Some((_, endpoint)), Some(body)) = (endpoint, unread.as_mut()) else {
+            let base = destinations.by_format(&head)?;
+            self.mend_version(&mut head, base, format);
             return Ok((self.forward(head, unread.take(), base, id).await?, slot));
         };
-        let options = headers::options(&head.headers, id)?;
+        let mut options = headers::options(&head.headers, id)?;
         let reservation = self.in_flight.reservation();
         let reading = body::read(body, self.engine.settings.max_body, &reservation);
         let bytes = tokio::time::timeout(self.front.body_timeout, reading).await.map_err(|_| Fault::BodyLate)??;
         *unread = None;
+        let format = wire::detect_with(head.uri.path(), &bytes).unwrap_or(format);
+        let Destination { base, model } =
+            destinations.by_model(format, &head, &bytes, self.engine.settings.max_body).await?;
+        options.model = model.map(str::to_owned);
+        self.mend_version(&mut head, base, format);
+        let signer = destinations.signer(base, &head);
         let bare = Inbound::new(format, base.clone(), head.uri, bytes, options);
-        let inbound = Inbound { endpoint, headers: head.headers, reservation: Some(reservation), ..bare };
-        Ok((turn::answer(&self.engine, inbound).await, slot))
+        let inbound = Inbound { endpoint, signer, headers: head.headers, reservation: Some(reservation), ..bare };
+        let is_sealed = inbound.is_sealed();
+        let outbound = turn::answer(&self.engine, inbound).await;
+        if is_sealed && matches!(outbound.status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+            tracing::warn!(
+                id,
+                "{base} refused a request that the client had signed, as a signature covers the host; with --aws-sign \
+                 the gateway signs anew toward a Bedrock upstream"
+            );
+        }
+        Ok((outbound, slot))
+    }
+
+    fn mend_version(&self, head: &mut Parts, base: &Base, format: &dyn Format) {
+        if self.front.mends_versions
+            && let Some(mended) = base.with_one_version(&head.uri, format.disputed_version())
+        {
+            head.uri = mended;
+        }
     }
 
     /// Any other request streams through, in both directions, whatever its size.

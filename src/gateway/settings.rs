@@ -1,18 +1,16 @@
 //! The settings that only a gateway has: who may ask, how much, where it goes, and who watches.
 
-use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::destinations::Destinations;
+use crate::error::{Error, ErrorKind, Result};
 use crate::turn::Observer;
-use crate::upstream::Base;
-use crate::wire::Vendor;
 
 #[derive(Clone)]
 pub(super) struct Front {
-    pub upstream: Option<Base>,
-    pub vendor_upstreams: BTreeMap<Vendor, Base>,
+    pub destinations: Destinations,
     pub client_key: Option<String>,
     /// The clients did not choose their base URLs, so a path may have its version twice or not at all.
     pub mends_versions: bool,
@@ -26,8 +24,7 @@ pub(super) struct Front {
 impl Default for Front {
     fn default() -> Self {
         Self {
-            upstream: None,
-            vendor_upstreams: BTreeMap::new(),
+            destinations: Destinations::default(),
             client_key: None,
             mends_versions: false,
             max_requests: 4096,
@@ -40,12 +37,13 @@ impl Default for Front {
 }
 
 impl Front {
-    pub fn upstream_of(&self, vendor: Vendor) -> Option<&Base> {
-        self.vendor_upstreams.get(&vendor).or(self.upstream.as_ref())
-    }
-
-    pub fn upstreams(&self) -> impl Iterator<Item = &Base> {
-        self.upstream.iter().chain(self.vendor_upstreams.values())
+    /// Whether these settings may be served beyond loopback. The gateway cannot check a client's AWS signature.
+    pub fn check_fit_for_a_network(&self) -> Result<()> {
+        if self.destinations.aws_keys.is_some() && self.client_key.as_ref().is_none_or(|key| key.trim().is_empty()) {
+            let message = "beyond loopback --aws-sign needs --client-key, or anyone could spend the gateway's AWS keys";
+            return Err(Error::new(ErrorKind::Setting, message));
+        }
+        Ok(())
     }
 }
 

@@ -24,6 +24,8 @@ pub struct Registry {
     pub(super) model: Option<String>,
     pub(super) max_tools: Option<usize>,
     pub(super) plan_mode: PlanMode,
+    /// Those that it was read from, imports included.
+    pub(crate) files: Vec<std::path::PathBuf>,
 }
 
 #[derive(Clone)]

@@ -32,6 +32,7 @@ impl Reader<'_> {
         if !self.files.insert(path.canonicalize().unwrap_or_else(|_| path.to_owned())) {
             return;
         }
+        self.registry.files.push(path.to_owned());
         let text = read_file(path, ErrorKind::Registry).inspect_err(|error| self.mistakes.add(from, error));
         let Some(root) = text.ok().and_then(|text| document::parse(path, &text, self.mistakes)) else { return };
         let Self { registry, mistakes, .. } = self;

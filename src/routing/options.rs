@@ -72,10 +72,13 @@ impl RouterOptions {
         !self.embeddings.needs_download(self.registry.as_deref())
     }
 
-    /// Loads the model, which blocks. What these options do not set is taken from `rest`.
+    /// Loads the model, which blocks, unless `rest` has one. What these options do not set is taken from `rest`.
     pub fn load(self, rest: RoutingSettings) -> Result<RoutingSettings> {
         let registry = self.registry.as_deref();
-        let encoder = self.embeddings.load(registry)?.map(Arc::new);
+        let encoder = match &rest.encoder {
+            Some(loaded) => Some(Arc::clone(loaded)),
+            None => self.embeddings.load(registry)?.map(Arc::new),
+        };
         if rest.learn && encoder.is_none() {
             return Err(Error::new(ErrorKind::Setting, "--learn needs an embedding model, and --model is `none`"));
         }

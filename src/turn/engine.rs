@@ -17,10 +17,10 @@ pub(crate) struct Engine {
     pub upstream: Upstream,
     pub store: Arc<Store>,
     pub router: Router,
-    pub(super) ledger: Ledger,
-    pub(super) outlook: Outlook,
-    pub(super) refusals: Refusals,
-    pub(super) shadow_backlog: Backlog,
+    pub(super) ledger: Arc<Ledger>,
+    pub(super) outlook: Arc<Outlook>,
+    pub(super) refusals: Arc<Refusals>,
+    pub(super) shadow_backlog: Arc<Backlog>,
 }
 
 impl Engine {
@@ -29,13 +29,30 @@ impl Engine {
         let store = Arc::new(Store::new(&settings.state, settings.state_bounds)?);
         Ok(Arc::new(Self {
             router: Router::new(settings.routing.clone(), upstream.clone(), &store)?,
-            ledger: Ledger::new(Arc::clone(&store)),
-            outlook: Outlook::default(),
-            refusals: Refusals::default(),
-            shadow_backlog: Backlog::default(),
+            ledger: Arc::new(Ledger::new(Arc::clone(&store))),
+            outlook: Arc::default(),
+            refusals: Arc::default(),
+            shadow_backlog: Arc::default(),
             settings: Arc::new(settings),
             upstream,
             store,
+        }))
+    }
+
+    /// An engine with other settings, which has this one's store and all that traffic has shown it.
+    pub fn with_settings(&self, settings: Settings) -> Result<Arc<Self>> {
+        let upstream = Upstream::new(settings.timeouts)?;
+        let mut router = Router::new(settings.routing.clone(), upstream.clone(), &self.store)?;
+        router.learner = router.learner.take().map(|fresh| self.router.learner.clone().unwrap_or(fresh));
+        Ok(Arc::new(Self {
+            router,
+            upstream,
+            settings: Arc::new(settings),
+            store: Arc::clone(&self.store),
+            ledger: Arc::clone(&self.ledger),
+            outlook: Arc::clone(&self.outlook),
+            refusals: Arc::clone(&self.refusals),
+            shadow_backlog: Arc::clone(&self.shadow_backlog),
         }))
     }
 

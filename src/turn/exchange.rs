@@ -18,6 +18,7 @@ use crate::json::{Json, Object};
 use crate::ledger::Ledger;
 use crate::provider::Provider;
 use crate::upstream::Base;
+use crate::upstream::aws::Signer;
 use crate::usage::Record;
 use crate::wire::{self, Answer, Draft, Endpoint, Format};
 
@@ -29,6 +30,8 @@ pub(crate) struct Inbound {
     pub format: &'static dyn Format,
     pub endpoint: Endpoint,
     pub base: Base,
+    /// Signs each call anew, in place of the client.
+    pub signer: Option<Signer>,
     pub uri: Uri,
     pub headers: HeaderMap,
     /// As it came, perhaps compressed.
@@ -47,6 +50,7 @@ impl Inbound {
             format,
             endpoint: Endpoint::Generate,
             base,
+            signer: None,
             uri,
             headers: HeaderMap::new(),
             body,
@@ -69,14 +73,19 @@ impl Inbound {
         self.reservation.iter().for_each(|reservation| _ = reservation.add(bytes));
     }
 
+    /// Whether the client's signature goes to the provider, so that nothing may change.
+    pub fn is_sealed(&self) -> bool {
+        self.signer.is_none() && wire::is_signed(&self.headers, &self.uri)
+    }
+
     /// Whose request this is: the value of `header`, else the credential.
     pub(super) fn tenant(&self, header: Option<&HeaderName>) -> Hash {
         let mut hasher = blake3::Hasher::new_derive_key("toolsieve 1 tenant");
         if let Some(named) = header.and_then(|name| self.headers.get(name)) {
             return hasher.update(b"named\n").update(named.as_bytes()).finalize();
         }
-        for credential in wire::credentials(&self.headers, &self.uri) {
-            hasher.update(b"\n").update(credential);
+        for credential in wire::identity(&self.headers, &self.uri, &self.base) {
+            hasher.update(b"\n").update(&credential);
         }
         hasher.finalize()
     }

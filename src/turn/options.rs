@@ -26,6 +26,8 @@ pub(crate) struct DeskLayout {
 pub(crate) struct Options {
     pub id: String,
     pub mode: Option<Mode>,
+    /// The model that stands behind the name in the request.
+    pub model: Option<String>,
     pub agent: AgentChoice,
     /// Agents that are at work on the same message, and are not to be handed it again.
     pub busy_agents: Vec<String>,

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use bytestring::ByteString;
 use futures_util::{StreamExt, stream};
 use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING};
-use http::{HeaderMap, HeaderValue, Method};
+use http::{HeaderMap, HeaderValue};
 use reqwest::Response;
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
@@ -18,7 +18,7 @@ use super::meter::Meter;
 use crate::fault::Fault;
 use crate::json::{Json, Object};
 use crate::reroute::read_stream;
-use crate::upstream;
+use crate::upstream::{self, Manner};
 use crate::usage::{Change, Fallback};
 use crate::wire::{Answer, Endpoint, Format, Framing, Refusal, Sink};
 
@@ -85,11 +85,14 @@ async fn forward(engine: &Engine, inbound: &Inbound, edited: Option<Json>, must_
     }
     // We do not read Brotli.
     let accepted = headers.get(ACCEPT_ENCODING).and_then(|list| list.to_str().ok());
-    if must_read && accepted.is_some_and(|list| list.contains("br")) {
+    if must_read && !inbound.is_sealed() && accepted.is_some_and(|list| list.contains("br")) {
         headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
     }
     let body = edited.map_or_else(|| inbound.body.clone(), Json::into_bytes);
-    engine.upstream.forward(Method::POST, inbound.base.join(&inbound.uri), &headers, body.into()).await
+    engine
+        .upstream
+        .post(Manner::Verbatim, inbound.base.join(&inbound.uri), &headers, body, inbound.signer.as_ref())
+        .await
 }
 
 fn relay(

@@ -65,6 +65,10 @@ impl Base {
         (segments.join("/") + &query).parse().ok()
     }
 
+    pub fn host(&self) -> &str {
+        self.0.host_str().unwrap_or_default()
+    }
+
     /// With any credential.
     #[cfg(feature = "cli")]
     pub fn url(&self) -> &str {

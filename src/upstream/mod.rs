@@ -1,5 +1,6 @@
 //! HTTP calls to providers. Redirects are not followed, and no error holds a URL's credentials.
 
+pub(crate) mod aws;
 mod base;
 mod encoding;
 
@@ -7,9 +8,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::{ACCEPT_ENCODING, CONNECTION, CONTENT_ENCODING, CONTENT_LENGTH, EXPECT, HOST};
-use http::{HeaderMap, HeaderName, HeaderValue, Method};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use reqwest::{Client, Response, Url};
 
+use aws::Signer;
 pub(crate) use base::Base;
 pub(crate) use encoding::{Undecoded, decompress};
 
@@ -27,6 +29,18 @@ const HOP_BY_HOP: [&str; 9] = [
     "transfer-encoding",
     "upgrade",
 ];
+
+/// Of a provider's complaint about a signature.
+const MAX_COMPLAINT_BYTES: usize = 1 << 20;
+
+/// How a call's body is sent, and its answer taken.
+#[derive(Clone, Copy)]
+pub(crate) enum Manner {
+    /// As [`Upstream::forward`] does.
+    Verbatim,
+    /// As [`Upstream::call`] does.
+    Plain,
+}
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Timeouts {
@@ -98,6 +112,44 @@ impl Upstream {
         let mut headers = outgoing(&without_body_headers(headers.clone()));
         headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         Ok(self.decoding.request(Method::POST, url).headers(headers).body(body).send().await?)
+    }
+
+    /// Posts `body`, under a new signature if there is a `signer`.
+    pub async fn post(
+        &self,
+        manner: Manner,
+        url: Url,
+        headers: &HeaderMap,
+        body: Bytes,
+        signer: Option<&Signer>,
+    ) -> Result<Response, Fault> {
+        let Some(signer) = signer else { return self.post_as_it_is(manner, url, headers, body).await };
+        let (mut credentials, mut may_retry) = (signer.credentials().await, true);
+        loop {
+            let signed = signer.signed(&credentials, &url, outgoing(headers), &body).ok_or(Fault::Unsignable)?;
+            let mut response = self.post_as_it_is(manner, url.clone(), &signed, body.clone()).await?;
+            let is_denied = matches!(response.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN);
+            if !is_denied || !std::mem::take(&mut may_retry) {
+                return Ok(response);
+            }
+            match signer.after_refusal(&credentials, &peek(&mut response, MAX_COMPLAINT_BYTES).await).await {
+                Some(renewed) => credentials = renewed,
+                None => return Ok(response),
+            }
+        }
+    }
+
+    async fn post_as_it_is(
+        &self,
+        manner: Manner,
+        url: Url,
+        headers: &HeaderMap,
+        body: Bytes,
+    ) -> Result<Response, Fault> {
+        match manner {
+            Manner::Verbatim => self.forward(Method::POST, url, headers, body.into()).await,
+            Manner::Plain => self.call(url, headers, body).await,
+        }
     }
 }
 

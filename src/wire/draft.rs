@@ -74,6 +74,8 @@ impl Draft {
         let system = Some(self.system.clone()).filter(|system| !system.is_empty());
         let body =
             self.format.write(&self.blank, Patch { system, items: Some(self.items.clone()), ..Patch::default() });
-        self.tools.as_ref().map_or_else(|| body.clone(), |tools| self.format.offering(body.open(), tools.clone()).into())
+        self.tools
+            .as_ref()
+            .map_or_else(|| body.clone(), |tools| self.format.offering(body.open(), tools.clone()).into())
     }
 }

@@ -9,8 +9,16 @@ use super::{chat, converse, gemini, ollama, responses, vertex};
 /// For tools that come without a request, and requests that no format claims.
 pub(crate) static DEFAULT_FORMAT: &dyn Format = &chat::Chat;
 
-pub(crate) static FORMATS: [&dyn Format; 8] =
-    [&chat::Chat, &responses::Responses, &Anthropic::Direct, &gemini::Gemini, &Anthropic::Vertex, &Anthropic::Bedrock, &converse::Converse, &ollama::Ollama];
+pub(crate) static FORMATS: [&dyn Format; 8] = [
+    &chat::Chat,
+    &responses::Responses,
+    &Anthropic::Direct,
+    &gemini::Gemini,
+    &Anthropic::Vertex,
+    &Anthropic::Bedrock,
+    &converse::Converse,
+    &ollama::Ollama,
+];
 
 /// The format and endpoint of a POST to `path`.
 pub(crate) fn detect(path: &str) -> Option<(&'static dyn Format, Endpoint)> {

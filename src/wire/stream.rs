@@ -25,7 +25,11 @@ pub(crate) enum Framing {
 impl Framing {
     /// How an answer with these headers and this body was streamed; `None` if it came whole.
     pub fn of(headers: &HeaderMap, body: &[u8]) -> Option<Self> {
-        let types = [("text/event-stream", Self::Sse), ("application/x-ndjson", Self::Lines), (eventstream::CONTENT_TYPE, Self::Binary)];
+        let types = [
+            ("text/event-stream", Self::Sse),
+            ("application/x-ndjson", Self::Lines),
+            (eventstream::CONTENT_TYPE, Self::Binary),
+        ];
         let declared = types.into_iter().find(|(kind, _)| has_content_type(headers, kind)).map(|(_, framing)| framing);
         declared.or_else(|| body.trim_ascii_start().starts_with(b"[").then_some(Self::Array))
     }

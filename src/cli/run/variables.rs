@@ -65,6 +65,15 @@ impl Variables {
                 }
             }
         }
+        // These have no one address to fall back on, so only a flag sends them through the gateway.
+        let clouds = [
+            (&args.clouds.bedrock_upstream, "AWS_ENDPOINT_URL_BEDROCK_RUNTIME", ""),
+            (&args.clouds.bedrock_upstream, "ANTHROPIC_BEDROCK_BASE_URL", ""),
+            (&args.clouds.vertex_upstream, "ANTHROPIC_VERTEX_BASE_URL", "/v1"),
+            (&args.clouds.ollama_upstream, "OLLAMA_HOST", ""),
+        ];
+        let named = clouds.into_iter().filter(|(upstream, ..)| upstream.is_some());
+        variables.extend(named.map(|(_, name, path)| (name, path.to_owned())));
         Ok(Self(variables))
     }
 

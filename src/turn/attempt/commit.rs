@@ -31,11 +31,14 @@ pub(in crate::turn) struct Delivered<'a> {
     pub visited: &'a [String],
     /// The tools that the model needed and had not been shown.
     pub missed: &'a [String],
+    /// The model has not seen all that it was sent.
+    pub is_prompt_cut: bool,
 }
 
 pub(in crate::turn) async fn commit(Planned { planner, plan, .. }: &Planned, mut delivered: Delivered<'_>) {
     delivered.stored_as.take_if(|_| !planner.context.view().stores_answer);
     if let Some(learner) = &planner.engine.router.learner
+        && !delivered.is_prompt_cut
         && let Some(example) = example(plan, &delivered)
     {
         learner.learn(planner.asker.tenant, example);

@@ -24,7 +24,7 @@ use crate::reroute::{Broken, Relay, sieve_whole};
 use crate::turn::exchange::Outbound;
 use crate::turn::meter::Meter;
 use crate::turn::plan::{Start, text_tools};
-use crate::upstream;
+use crate::upstream::{self, Manner};
 use crate::usage::{Fallback, Record};
 use crate::wire::{Answer, Block, Ending, ErrorBody, Framing, Refusal};
 
@@ -43,6 +43,10 @@ struct Driver {
     shown: Vec<Block>,
     /// Those of the earlier attempts.
     usages: Vec<Object>,
+    /// An empty answer has been met with more tools, which is done once.
+    has_widened: bool,
+    /// The provider has dropped part of a prompt, so its answers teach nothing.
+    is_prompt_cut: bool,
 }
 
 /// One answer of the provider's, with its bytes if it came whole.
@@ -78,7 +82,19 @@ impl Driver {
         visited.extend(agent.clone().filter(|agent| !visited.contains(agent)));
         client.meter.record.agents.extend(agent);
         let (ladder, edited, missed, shown, usages) = Default::default();
-        Self { planner, planned, client, ladder, edited, missed, visited, shown, usages }
+        Self {
+            planner,
+            planned,
+            client,
+            ladder,
+            edited,
+            missed,
+            visited,
+            shown,
+            usages,
+            has_widened: false,
+            is_prompt_cut: false,
+        }
     }
 
     async fn finish(mut self) {
@@ -128,7 +144,8 @@ impl Driver {
     async fn call(&mut self, edited: Option<Bytes>) -> Result<Response, Fault> {
         let Planner { engine, inbound, context, .. } = &self.planner;
         let body = edited.unwrap_or_else(|| context.bytes().clone());
-        let call = engine.upstream.call(inbound.base.join(&inbound.uri), &inbound.headers, body);
+        let url = inbound.base.join(&inbound.uri);
+        let call = engine.upstream.post(Manner::Plain, url, &inbound.headers, body, inbound.signer.as_ref());
         let response = self.client.during(call).await?;
         self.client.headers = upstream::without_body_headers(upstream::end_to_end(response.headers()));
         Ok(response)
@@ -236,12 +253,15 @@ impl Driver {
 
     async fn judge(&mut self, answer: &mut Answer) -> Verdict {
         if let Some(usage) = self.planner.context.format().usage_keys().read(&answer.usage) {
-            self.planned.observe(&usage);
+            self.is_prompt_cut |= self.planned.warns_of_cut_prompt(&usage);
+            if !self.is_prompt_cut {
+                self.planned.observe(&usage);
+            }
             self.client.meter.record.usage.push(usage);
         }
         self.planned.plan.note_stored(answer.continuation.as_deref());
         let findings = self.examine(answer);
-        let step = self.ladder.climb(findings.outcome);
+        let step = if answer.is_final { Step::Deliver } else { self.ladder.climb(findings.outcome) };
         let matches = match step {
             Step::GiveUp => Matches::new(),
             _ => {
@@ -251,6 +271,10 @@ impl Driver {
         };
         let sieved = &findings.sieved;
         let streamed: Vec<Block> = sieved.live.iter().filter_map(|at| sieved.visible.get(*at)?.clone()).collect();
+        if answer.may_have_lost_a_call && step == Step::Deliver && self.widen().await {
+            self.shown.extend(streamed);
+            return Verdict::AskAgain;
+        }
         // The next attempt brings their results, which the client can place only if it has the calls.
         let at_work = self.planner.context.format().open_work(&findings.blocks).into_iter();
         let at_work: Vec<Block> =
@@ -278,6 +302,19 @@ impl Driver {
             self.shown.extend(at_work);
         }
         verdict
+    }
+
+    /// Declares the next likeliest tools, after an answer that may have called one of them. Says whether it did.
+    async fn widen(&mut self) -> bool {
+        if self.is_prompt_cut || !self.ladder.can_reroute() || std::mem::replace(&mut self.has_widened, true) {
+            return false;
+        }
+        let tools = self.planner.next_likeliest(&self.planned.plan).await;
+        let is_wider = tools.into_iter().filter(|tool| self.planned.plan.declare(*tool)).count() > 0;
+        if is_wider {
+            self.ladder.climb(Outcome { asks_for_tools: true, ..Outcome::default() });
+        }
+        is_wider
     }
 
     fn examine(&mut self, answer: &mut Answer) -> Findings {
@@ -337,6 +374,7 @@ impl Driver {
             known_as: known_as.as_deref(),
             visited: &self.visited,
             missed: &self.missed,
+            is_prompt_cut: self.is_prompt_cut,
         };
         // Before the end goes out: whatever the client builds on this answer must find its entry.
         commit(&self.planned, delivered).await;

@@ -100,6 +100,10 @@ async fn read_context(
     }
     // What shadow mode only imagines must never be replayed to a provider.
     let is_shadow = options.mode.unwrap_or(settings.mode) == Mode::Shadow;
+    if inbound.is_sealed() && !is_shadow {
+        let reason = if parsed.wire.view.tool_lists.is_empty() { Untrimmed::NoTools } else { Untrimmed::AwsSignature };
+        return Err(Unplanned::Passing(reason, None));
+    }
     let owner = blake3::keyed_hash(tenant.as_bytes(), format!("{} {is_shadow}", format.name()).as_bytes());
     let ledger = inbound.ledger.as_deref().unwrap_or(&engine.ledger);
     let continues_thread = parsed.wire.view.thread == Some(Thread::Continued);

@@ -10,7 +10,7 @@ use crate::cost::Expectation;
 use crate::error::{Error, ErrorKind, Result};
 use crate::ledger::Ledger;
 use crate::mode::Mode;
-use crate::routing::{Asker, Routed};
+use crate::routing::{Asker, Effort, Routed};
 use crate::select::Query;
 use crate::turn::engine::Engine;
 use crate::turn::exchange::Inbound;
@@ -107,6 +107,18 @@ impl Planner {
         }
     }
 
+    /// The best of the tools that the model has not been shown, as many as one pick has at most.
+    pub(super) async fn next_likeliest(&self, plan: &Plan) -> Vec<usize> {
+        let request = plan.request();
+        let query = Query::new(self.context.messages(), request.tools()).with_system(&request.view().system);
+        let permitted = request.permitted().pickable();
+        let routed = self.engine.router.select(request.catalog(), &self.asker, query, permitted, Effort::Local).await;
+        let selection = routed.unwrap_or_default().selection;
+        let ranked = selection.picks.iter().map(|pick| pick.position).chain(selection.rest.iter().copied());
+        let is_new = |tool: &usize| request.permitted().contains(*tool) && !plan.offer().is_shown(*tool);
+        ranked.filter(is_new).take(request.limits().max_tools).collect()
+    }
+
     pub(super) async fn look_up(&self, request: &Request, wishes: Vec<String>) -> Matches {
         let mut matches = Matches::new();
         for wish in wishes.into_iter().filter(|wish| !wish.is_empty()) {
@@ -135,6 +147,23 @@ impl Planned {
             engine.outlook.opened(expectation, usage);
         }
         self.plan.observe(asks_for_cache && engine.outlook.forecast(*model_key).caches, usage.input);
+    }
+
+    /// Whether `usage` shows that the provider has read far less than it was sent, which the log is then told.
+    pub fn warns_of_cut_prompt(&self, usage: &Usage) -> bool {
+        /// Below this, a template's own words make our count too rough.
+        const LEAST_TOKENS: u64 = 1024;
+        if !self.planner.context.format().cuts_long_prompts() {
+            return false;
+        }
+        let sent = (self.plan.offer().tokens().after + record::layout(&self.plan).rest) as u64;
+        // A prompt just over the window is cut to half of that.
+        let is_cut = sent > LEAST_TOKENS && (1..sent * 3 / 5).contains(&usage.input);
+        if is_cut {
+            let read = usage.input;
+            tracing::warn!("the model read {read} of about {sent} tokens; raise `num_ctx`, or lower --max-tools");
+        }
+        is_cut
     }
 
     /// Writes into `record` how the plan stands.

@@ -50,7 +50,8 @@ pub(in crate::turn) fn parse(
         reservation.grow_for_items(counted)?;
     }
     let Some(body) = wire::parse_body(text, known) else { return Ok(None) };
-    let Some(view) = inbound.format.read(&body, &inbound.uri) else { return Ok(None) };
+    let Some(mut view) = inbound.format.read(&body, &inbound.uri) else { return Ok(None) };
+    view.model = inbound.options.model.clone().unwrap_or(view.model);
     if let Some(reservation) = reservation {
         reservation.grow_for_items(view.items.len().saturating_sub(counted))?;
     }

@@ -39,7 +39,9 @@ impl Api for Anthropic {
         /// The first member of `input` says what Bedrock is to count.
         const HEAD: usize = 200;
         let head = &body[..body.len().min(HEAD)];
-        *self != Self::Bedrock || endpoint == Endpoint::Generate || memchr::memmem::find(head, b"\"invokeModel\"").is_some()
+        *self != Self::Bedrock
+            || endpoint == Endpoint::Generate
+            || memchr::memmem::find(head, b"\"invokeModel\"").is_some()
     }
 
     fn model_in(&self, path: &str) -> Option<String> {

@@ -92,7 +92,15 @@ impl Decoder for MessageDecoder {
         let blocks: Vec<Block> = std::mem::take(&mut self.blocks).into_iter().map(Partial::into_block).collect();
         let end = if is_cut { End::Cut } else { End::of(self.complete, &blocks) };
         let (usage, envelope) = (std::mem::take(&mut self.usage), std::mem::take(&mut self.envelope));
-        Answer { blocks, end, usage, envelope, continuation: self.id.take(), is_final: self.is_final, ..Answer::default() }
+        Answer {
+            blocks,
+            end,
+            usage,
+            envelope,
+            continuation: self.id.take(),
+            is_final: self.is_final,
+            ..Answer::default()
+        }
     }
 }
 

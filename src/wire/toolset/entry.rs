@@ -66,7 +66,9 @@ impl Entry {
             definition.set("description", &simplified.description);
         }
         match (&simplified.parameters, nested) {
-            (Some(parameters), Some((outer, inner))) => definition.set(outer, definition.open(outer).with(inner, parameters)),
+            (Some(parameters), Some((outer, inner))) => {
+                definition.set(outer, definition.open(outer).with(inner, parameters))
+            }
             (Some(parameters), None) => definition.set(schema_key, parameters),
             (None, _) => {}
         }
