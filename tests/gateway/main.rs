@@ -5,6 +5,7 @@
 
 mod catalog;
 mod client;
+mod eventstream;
 mod json;
 mod provider;
 mod rig;
@@ -18,6 +19,7 @@ mod suites {
     mod bill;
     mod changing_clients;
     mod chooser;
+    mod clouds;
     mod embedded;
     mod eval;
     mod faults;

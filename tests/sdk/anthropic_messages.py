@@ -2,13 +2,27 @@
 
 from typing import Any
 
-from anthropic import Anthropic
+from anthropic import Anthropic, AnthropicBedrock, AnthropicVertex
 from anthropic.types import Message
 from task import API_KEY, INSTRUCTIONS, Task
 
 
+def client_for(task: Task) -> Anthropic | AnthropicBedrock | AnthropicVertex:
+    """In the clouds, each variant is a tenant of its own."""
+    tenant = task.variant.replace(" ", "")
+    if "bedrock" in task.variant:
+        return AnthropicBedrock(
+            base_url=task.url, aws_region="eu-west-1", aws_access_key=tenant, aws_secret_key=API_KEY, max_retries=0
+        )
+    if "vertex" in task.variant:
+        return AnthropicVertex(
+            base_url=f"{task.url}/v1", region="global", project_id=tenant, access_token=API_KEY, max_retries=0
+        )
+    return Anthropic(base_url=task.url, api_key=API_KEY, max_retries=0)
+
+
 def main(task: Task) -> None:
-    client = Anthropic(base_url=task.url, api_key=API_KEY, max_retries=0)
+    client = client_for(task)
     request: dict[str, Any] = {
         "model": "claude-opus-5-5",
         "max_tokens": 2048,

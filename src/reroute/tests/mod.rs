@@ -6,13 +6,19 @@ mod drive;
 use serde_json::{Value, json};
 
 use super::read_stream;
-use crate::wire::{Block, FORMATS, Format, Framing};
+use crate::wire::{Block, FORMATS, Format, Framing, Sink};
 use drive::drive;
 
 const SECOND: &str = "Here, 地图。";
 
 fn wires() -> impl Iterator<Item = (&'static dyn Format, Framing)> {
-    FORMATS.into_iter().map(|format| (format, Framing::Sse)).chain([(FORMATS[3], Framing::Array)])
+    let framing = |format: &dyn Format| match format.name() {
+        "invoke" | "converse" => Framing::Binary,
+        "ollama" => Framing::Lines,
+        _ => Framing::Sse,
+    };
+    let distinct = FORMATS.into_iter().filter(|format| format.name() != "vertex");
+    distinct.map(move |format| (format, framing(format))).chain([(FORMATS[3], Framing::Array)])
 }
 
 /// A text in these deltas, and then perhaps a call.
@@ -49,7 +55,25 @@ fn events(format: &str, deltas: &[&str], call: Option<&str>) -> Vec<Value> {
                 vec![json!({"type": "response.completed", "response": {"id": "r", "output": output}})],
             ]
         }
-        "anthropic" => {
+        "converse" => {
+            let stop = |at| json!({"contentBlockStop": {"contentBlockIndex": at}});
+            let start = |name| json!({"contentBlockIndex": 1, "start": {"toolUse": {"toolUseId": "k", "name": name}}});
+            vec![
+                vec![json!({"messageStart": {"role": "assistant"}})],
+                each(&|text| json!({"contentBlockDelta": {"contentBlockIndex": 0, "delta": {"text": text}}})),
+                vec![stop(0)],
+                call.into_iter().flat_map(|name| [json!({"contentBlockStart": start(name)}), stop(1)]).collect(),
+                vec![json!({"messageStop": {"stopReason": "end_turn"}})],
+            ]
+        }
+        "ollama" => {
+            let calls = |name| json!({"tool_calls": [{"function": {"name": name, "arguments": {}}}]});
+            vec![
+                each(&|text| json!({"message": {"content": text}, "done": false})),
+                vec![json!({"message": call.map(calls), "done": true})],
+            ]
+        }
+        "anthropic" | "invoke" => {
             let start = |at, block| json!({"type": "content_block_start", "index": at, "content_block": block});
             let stop = |at| json!({"type": "content_block_stop", "index": at});
             let call =
@@ -86,6 +110,11 @@ fn stream(format: &dyn Format, framing: Framing, deltas: &[&str], call: Option<&
     match framing {
         Framing::Sse => events.iter().flat_map(|event| format!("data: {event}\r\n\r\n").into_bytes()).collect(),
         Framing::Array => Value::from(events).to_string().into_bytes(),
+        Framing::Lines | Framing::Binary => {
+            let (mut sink, name) = (Sink::new(framing), if format.name() == "invoke" { "chunk" } else { "" });
+            events.iter().for_each(|event| sink.raw(name, &event.to_string()));
+            sink.take().unwrap().into()
+        }
     }
 }
 
@@ -151,7 +180,8 @@ fn every_cut_of_the_text_hides_a_marker_and_nothing_else() {
 fn a_stream_that_stops_inside_an_event_is_no_answer() {
     for (format, framing) in wires() {
         let whole = stream(format, framing, &["One", " two"], None);
-        let last_text = memchr::memmem::find(&whole, b" two").unwrap();
+        // InvokeModel's text is in base64.
+        let last_text = memchr::memmem::find(&whole, b" two").unwrap_or(whole.len() / 2);
         assert!(
             (last_text - 20..last_text + 6).all(|at| drive(format, framing, &[&[&whole[..at]]]).is_none()),
             "{}",

@@ -9,6 +9,8 @@ use reqwest::blocking::{Client, RequestBuilder, Response};
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
+use crate::eventstream;
+
 /// Only there to end a test that hangs.
 pub const PATIENCE: Duration = Duration::from_secs(240);
 
@@ -24,12 +26,16 @@ pub fn request(method: Method, url: &str) -> RequestBuilder {
 pub struct Reply {
     pub status: u16,
     pub headers: HeaderMap,
+    /// A binary stream has become one event to a line.
     pub body: String,
 }
 
 impl Reply {
     pub fn read(mut response: Response) -> Self {
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        if headers.get("content-type").is_some_and(|kind| kind == eventstream::CONTENT_TYPE) {
+            return Self { status, headers, body: eventstream::as_lines(&response.bytes().expect("a complete body")) };
+        }
         let mut body = String::new();
         match headers.get("content-encoding") {
             Some(encoding) if encoding == "gzip" => flate2::read::GzDecoder::new(response).read_to_string(&mut body),
@@ -53,6 +59,13 @@ impl Reply {
     #[track_caller]
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.body).unwrap_or_else(|error| panic!("{error}: {:.500}", self.body))
+    }
+
+    /// The events of a binary stream or of one in lines, without those that only keep it alive.
+    pub fn lines(&self) -> Vec<Value> {
+        assert!(self.body.ends_with('\n'), "the stream ends inside an event: {:.500}", self.body);
+        let events = self.body.lines().map(|line| serde_json::from_str::<Value>(line).expect(line));
+        events.filter(|event| event["ping"].is_null()).collect()
     }
 
     /// The events of a stream. `named` ones repeat their type on an `event:` line.

@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::{Client, Content};
 use crate::catalog::{Call, Tool};
-use crate::json::{append, list, push, text};
+use crate::json::{append, list, push, remove, text};
+use crate::wire::Host;
 
 pub fn tool(tool: &Tool) -> Value {
     json!({"name": tool.name, "description": tool.description, "input_schema": tool.schema})
@@ -18,11 +19,19 @@ pub fn body(client: &Client, mut tools: Vec<Value>) -> Value {
     for block in newest.into_iter().chain(tools.last_mut()) {
         block["cache_control"] = marker.clone();
     }
-    json!({
+    let mut body = json!({
         "model": client.wire.model, "max_tokens": 2048, "stream": client.wire.streams(),
         "thinking": {"type": "adaptive"}, "tools": tools, "messages": messages,
         "system": [{"type": "text", "text": client.system, "cache_control": marker}],
-    })
+    });
+    let (version, left_out): (_, &[&str]) = match client.wire.host {
+        Host::Own => return body,
+        Host::Vertex => ("vertex-2023-10-16", &["model"]),
+        Host::Bedrock => ("bedrock-2023-05-31", &["model", "stream"]),
+    };
+    left_out.iter().for_each(|key| drop(remove(&mut body, key)));
+    body["anthropic_version"] = version.into();
+    body
 }
 
 pub fn results(calls: &[(Value, Call)], result: &str) -> Vec<Value> {

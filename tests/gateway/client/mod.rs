@@ -2,9 +2,11 @@
 //! would stumble, and keeps a history.
 
 mod chat;
+mod converse;
 mod gemini;
 pub mod http;
 mod messages;
+mod ollama;
 mod responses;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -15,7 +17,7 @@ use serde_json::{Value, json};
 
 use crate::catalog::{self, Call, Tool};
 use crate::json::list;
-use crate::wire::{Delivery, Format, Wire};
+use crate::wire::{Delivery, Format, Host, Wire};
 pub use http::Reply;
 
 #[derive(Clone)]
@@ -70,7 +72,8 @@ impl Client {
     /// Adds a user message to the history without sending it.
     pub fn say(&mut self, words: &str) -> &mut Self {
         self.history.push(match self.wire.format {
-            Format::Chat | Format::Responses => json!({"role": "user", "content": words}),
+            Format::Converse => json!({"role": "user", "content": [{"text": words}]}),
+            Format::Chat | Format::Responses | Format::Ollama => json!({"role": "user", "content": words}),
             Format::Messages => json!({"role": "user", "content": [{"type": "text", "text": words}]}),
             Format::Gemini => json!({"role": "user", "parts": [{"text": words}]}),
         });
@@ -84,6 +87,8 @@ impl Client {
             Format::Responses => responses::body(self, tools(responses::tool)),
             Format::Messages => messages::body(self, tools(messages::tool)),
             Format::Gemini => gemini::body(self, tools(gemini::tool)),
+            Format::Converse => converse::body(self, tools(converse::tool)),
+            Format::Ollama => ollama::body(self, tools(chat::tool)),
         }
     }
 
@@ -99,6 +104,11 @@ impl Client {
             (Format::Gemini, Some(name)) => {
                 ("toolConfig", json!({"functionCallingConfig": {"mode": "ANY", "allowedFunctionNames": [name]}}))
             }
+            (Format::Converse, _) => {
+                let choice = name.map_or(json!({"any": {}}), |name| json!({"tool": {"name": name}}));
+                ("toolConfig", json!({"tools": body["toolConfig"]["tools"], "toolChoice": choice}))
+            }
+            (Format::Ollama, _) => panic!("the format has no choice of tools"),
             (Format::Gemini, None) => ("toolConfig", json!({"functionCallingConfig": {"mode": "ANY"}})),
         };
         body[key] = choice;
@@ -108,7 +118,11 @@ impl Client {
     pub fn request(&self) -> RequestBuilder {
         let request = http::request(Method::POST, &format!("{}{}", self.base, self.path));
         let request = match self.wire.format {
-            Format::Chat | Format::Responses => request.bearer_auth(&self.key),
+            _ if self.key.starts_with("AWS4-") => request.header("authorization", &self.key),
+            _ if self.wire.host != Host::Own || self.path.contains("/projects/") && self.key.starts_with("ya29.") => {
+                request.bearer_auth(&self.key)
+            }
+            Format::Chat | Format::Responses | Format::Converse | Format::Ollama => request.bearer_auth(&self.key),
             Format::Messages => request.header("x-api-key", &self.key).header("anthropic-version", "2023-06-01"),
             Format::Gemini => request.header("x-goog-api-key", &self.key),
         };
@@ -148,6 +162,8 @@ impl Client {
             Format::Responses => responses::read(&whole, request),
             Format::Messages => messages::read(&whole),
             Format::Gemini => gemini::read(&whole),
+            Format::Converse => converse::read(&whole),
+            Format::Ollama => ollama::read(&whole),
         };
         for private in ["need_tool", "use_tool", "NEED_TOOL:", "NEED_TOOL："] {
             assert!(
@@ -167,6 +183,8 @@ impl Client {
                 Format::Responses => responses::results,
                 Format::Messages => messages::results,
                 Format::Gemini => gemini::results,
+                Format::Converse => converse::results,
+                Format::Ollama => ollama::results,
             };
             self.history.extend(results(&calls, RESULT));
         }
@@ -179,6 +197,9 @@ impl Client {
             (Delivery::Array, _) => gemini::assemble(list(&reply.json())),
             (_, Format::Chat) => chat::assemble(&reply.events(false, Some("[DONE]"))),
             (_, Format::Responses) => responses::assemble(&reply.events(true, None)),
+            (_, Format::Converse) => converse::assemble(&reply.lines()),
+            (_, Format::Ollama) => ollama::assemble(&reply.lines()),
+            (_, Format::Messages) if self.wire.host == Host::Bedrock => messages::assemble(&reply.lines()),
             (_, Format::Messages) => messages::assemble(&reply.events(true, None)),
             (_, Format::Gemini) => gemini::assemble(&reply.events(false, None)),
         }

@@ -9,6 +9,7 @@ use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 
 use super::model::Ending;
+use crate::eventstream;
 use crate::json::text;
 use crate::wire::{Delivery, Format};
 
@@ -28,6 +29,8 @@ pub fn error_body(format: Format, status: u16, message: &str) -> Value {
         }
         Format::Messages => json!({"type": "error", "error": {"type": kind, "message": message}}),
         Format::Gemini => json!({"error": {"code": status, "message": message, "status": kind.to_uppercase()}}),
+        Format::Converse => json!({"message": message}),
+        Format::Ollama => json!({"error": message}),
     }
 }
 
@@ -72,6 +75,7 @@ pub fn streamed(format: Format, delivery: Delivery, mut events: Vec<Value>, endi
     let frame = |(index, event): (usize, &Value)| match (format, delivery) {
         (_, Delivery::Array) => format!("{}{event:#}", if index == 0 { "[" } else { "\n,\r\n" }),
         (Format::Gemini, _) => format!("data: {event}\r\n\r\n"),
+        (Format::Ollama, _) => format!("{event}\n"),
         (Format::Chat, _) => format!("data: {event}\n\n"),
         _ => format!("event: {}\ndata: {event}\n\n", text(&event["type"])),
     };
@@ -81,15 +85,31 @@ pub fn streamed(format: Format, delivery: Delivery, mut events: Vec<Value>, endi
     } else if format == Format::Chat && !broken {
         frames.push("data: [DONE]\n\n".into());
     }
-    let content_type = if delivery == Delivery::Array { "application/json" } else { "text/event-stream" };
+    let content_type = match (format, delivery) {
+        (_, Delivery::Array) => "application/json",
+        (Format::Ollama, _) => "application/x-ndjson",
+        _ => "text/event-stream",
+    };
     if gzip {
         return encode(200, content_type, frames.concat(), true);
     }
     in_halves(content_type, &frames[..half], &frames[half..], ending)
 }
 
+/// A stream of Bedrock's.
+pub fn binary(format: Format, events: Vec<Value>, ending: Ending) -> Response {
+    let half = events.len() / 2;
+    let wrapped = |event: Value| if format == Format::Converse { event } else { eventstream::chunk(&event) };
+    let mut events: Vec<Value> = events.into_iter().map(wrapped).collect();
+    if matches!(ending, Ending::Error) {
+        events.splice(half.., [json!({"serviceUnavailableException": {"message": "overloaded"}})]);
+    }
+    let frames: Vec<_> = events.iter().map(eventstream::write).collect();
+    in_halves(eventstream::CONTENT_TYPE, &frames[..half], &frames[half..], ending)
+}
+
 /// `ending` says what happens between the halves.
-pub fn in_halves(content_type: &str, first: &[String], second: &[String], ending: Ending) -> Response {
+pub fn in_halves<T: AsRef<[u8]>>(content_type: &str, first: &[T], second: &[T], ending: Ending) -> Response {
     let second = if matches!(ending, Ending::Cut) { &[] } else { second };
     let middle = stream::once(async move {
         match ending {
@@ -107,8 +127,8 @@ pub fn in_halves(content_type: &str, first: &[String], second: &[String], ending
     respond(200, content_type, Body::from_stream(flushed))
 }
 
-fn pieces(frames: &[String]) -> Vec<Bytes> {
+fn pieces(frames: &[impl AsRef<[u8]>]) -> Vec<Bytes> {
     // Events that echo a whole catalog would make thousands of pieces.
-    let cut = frames.iter().flat_map(|frame| frame.as_bytes().chunks(PIECE.max(frame.len() / 5)));
+    let cut = frames.iter().map(AsRef::as_ref).flat_map(|frame: &[u8]| frame.chunks(PIECE.max(frame.len() / 5)));
     cut.map(Bytes::copy_from_slice).collect()
 }

@@ -1,12 +1,15 @@
-//! A strict scripted provider on loopback. It speaks all four formats, refuses what the real ones
+//! A strict scripted provider on loopback. It speaks every format, refuses what the real ones
 //! refuse, and records every exchange.
 
 mod chat;
+mod converse;
 mod framing;
 mod gemini;
+mod hosts;
 mod messages;
 mod meter;
 mod model;
+mod ollama;
 mod prompt;
 mod responses;
 mod threads;
@@ -205,6 +208,14 @@ fn route(path: &str) -> Option<(Format, bool)> {
         (":generateContent", Format::Gemini, false),
         (":streamGenerateContent", Format::Gemini, false),
         (":countTokens", Format::Gemini, true),
+        ("/count-tokens:rawPredict", Format::Messages, true),
+        ("awPredict", Format::Messages, false),
+        ("/invoke", Format::Messages, false),
+        ("/invoke-with-response-stream", Format::Messages, false),
+        ("/converse", Format::Converse, false),
+        ("/converse-stream", Format::Converse, false),
+        ("/count-tokens", Format::Converse, true),
+        ("/api/chat", Format::Ollama, false),
     ];
     routes.into_iter().find(|(end, ..)| path.ends_with(end)).map(|(_, format, counts)| (format, counts))
 }
@@ -221,7 +232,9 @@ impl Service {
         };
         let accepted = exchange.headers.get("accept-encoding").and_then(|value| value.to_str().ok());
         let gzip = self.behaviour.gzips && accepted.is_some_and(|encodings| encodings.contains("gzip"));
-        let error = |status, message: &str| framing::document(status, &error_body(format, status, message), gzip);
+        let format = if exchange.body["input"]["invokeModel"].is_object() { Format::Messages } else { format };
+        let shape = if exchange.uri.path().starts_with("/model/") { Format::Converse } else { format };
+        let error = |status, message: &str| framing::document(status, &error_body(shape, status, message), gzip);
         if let Err(code) = self.threads.expand(&mut exchange.body) {
             return framing::document(404, &threads::error(exchange.refusal.insert(code.into())), gzip);
         }
@@ -252,7 +265,11 @@ impl Service {
         match format {
             Format::Chat => chat::read(body),
             Format::Responses => responses::read(body, &self.storage, self.behaviour),
-            Format::Messages => messages::read(body, self.behaviour, uri.path().ends_with("/count_tokens")),
+            Format::Messages => {
+                messages::read(&hosts::as_direct(body, uri.path())?, self.behaviour, uri.path().contains("/count"))
+            }
+            Format::Converse => converse::read(body, &hosts::bedrock_model(uri.path())),
+            Format::Ollama => ollama::read(body),
             Format::Gemini => gemini::read(body, uri.path().rsplit(['/', ':']).nth(1).unwrap_or_default()),
         }
     }
@@ -264,6 +281,8 @@ impl Service {
             Format::Responses => responses::whole(body, prompt, answer, *usage, &mut self.storage),
             Format::Messages => messages::whole(body, prompt, answer, *usage),
             Format::Gemini => gemini::whole(prompt, answer, *usage),
+            Format::Converse => converse::whole(prompt, answer, *usage),
+            Format::Ollama => ollama::whole(prompt, answer, *usage),
         };
         if let Some(prefix) = exchange.headers.get("x-call-ids").and_then(|prefix| prefix.to_str().ok()) {
             count_calls(&mut whole, prefix, &mut prompt.calls.len());
@@ -276,12 +295,14 @@ impl Service {
             }
             other => other,
         };
-        let delivery = if body["stream"] == true || uri.query().is_some_and(|query| query.contains("alt=sse")) {
+        let is_binary = uri.path().ends_with("-stream");
+        let streams = is_binary || body["stream"].as_bool().unwrap_or(format == Format::Ollama);
+        let delivery = if streams || uri.query().is_some_and(|query| query.contains("alt=sse")) {
             Delivery::Events
         } else if uri.path().ends_with(":streamGenerateContent") {
             Delivery::Array
         } else if matches!(ending, Ending::Die) {
-            return framing::in_halves("application/json", &["{".into()], &[], ending);
+            return framing::in_halves("application/json", &["{"], &[], ending);
         } else {
             return framing::document(200, &whole, gzip);
         };
@@ -290,7 +311,12 @@ impl Service {
             Format::Responses => responses::events(&whole),
             Format::Messages => messages::events(&whole),
             Format::Gemini => gemini::events(&whole),
+            Format::Converse => converse::events(&whole),
+            Format::Ollama => ollama::events(&whole),
         };
+        if is_binary {
+            return framing::binary(format, events, ending);
+        }
         framing::streamed(format, delivery, events, ending, gzip)
     }
 }
@@ -320,6 +346,8 @@ fn mark_as_cut(format: Format, whole: &mut Value) {
         }
         Format::Messages => whole["stop_reason"] = "max_tokens".into(),
         Format::Gemini => whole["candidates"][0]["finishReason"] = "MAX_TOKENS".into(),
+        Format::Converse => whole["stopReason"] = "max_tokens".into(),
+        Format::Ollama => whole["done_reason"] = "length".into(),
     }
 }
 

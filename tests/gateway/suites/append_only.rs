@@ -89,6 +89,11 @@ fn messages() {
 }
 
 #[test]
+fn bedrocks_converse() {
+    holds_for(Format::Converse);
+}
+
+#[test]
 fn gemini() {
     holds_for(Format::Gemini);
 }

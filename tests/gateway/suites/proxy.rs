@@ -129,6 +129,7 @@ fn an_unreachable_upstream_gives_an_error_in_the_providers_shape() {
             Format::Chat | Format::Responses => assert!(body["error"]["type"].is_string()),
             Format::Messages => assert!(body["type"] == "error" && body["error"]["type"].is_string()),
             Format::Gemini => assert!(body["error"]["code"] == 502 && body["error"]["status"].is_string()),
+            Format::Converse | Format::Ollama => unreachable!("not among the formats"),
         }
     });
 }

@@ -6,7 +6,7 @@ use crate::catalog::{Call, QUESTION, also_omitted, call, omitted, picked};
 use crate::client::{Answer, Client, RESULT};
 use crate::provider::{Behaviour, CACHING, DONE, OUTPUT_TOKENS, PLAIN, Part, Prompt, Provider, Step, need_tool, words};
 use crate::rig::{APPEND, NOTES, PER_TURN, Rig, assert_trimmed, turn};
-use crate::wire::Format;
+use crate::wire::{Format, INVOKE, VERTEX, Wire};
 
 type Scenario = fn(&Provider, &mut Client);
 
@@ -38,11 +38,14 @@ const SCENARIOS: &[(&str, Scenario)] = table![
     picks_for_a_chinese_request,
 ];
 
-fn play(format: Format, behaviour: Behaviour, flags: &[&str]) {
+fn play(wires: impl IntoIterator<Item = Wire>, behaviour: Behaviour, flags: &[&str]) {
     let rig = Rig::start(behaviour, flags);
-    let cases = format.wires().flat_map(|wire| SCENARIOS.iter().map(move |(name, scenario)| (name, wire, scenario)));
+    let cases = wires.into_iter().flat_map(|wire| SCENARIOS.iter().map(move |(name, scenario)| (name, wire, scenario)));
     rig.each(cases, |(_, wire, scenario)| {
-        scenario(&rig.provider, &mut rig.client(wire));
+        let mut client = rig.client(wire);
+        // On Vertex it is the project that makes a tenant.
+        client.path = client.path.replace("/shop/", &format!("/{}/", client.key));
+        scenario(&rig.provider, &mut client);
         assert_eq!(rig.provider.refusals(), [""; 0]);
         if behaviour.caches && rig.provider.count() > 1 {
             rig.provider.assert_append_only();
@@ -57,28 +60,39 @@ macro_rules! play_each_format {
 
             #[test]
             fn with_a_cache() {
-                play($format, CACHING, APPEND);
+                play($format.wires(), CACHING, APPEND);
             }
 
             #[test]
             fn with_notes() {
-                play($format, CACHING, NOTES);
+                play($format.wires(), CACHING, NOTES);
             }
 
             #[test]
             fn without_a_cache() {
-                play($format, PLAIN, &[]);
+                play($format.wires(), PLAIN, &[]);
             }
 
             #[test]
             fn per_turn() {
-                play($format, PLAIN, PER_TURN);
+                play($format.wires(), PLAIN, PER_TURN);
             }
         }
     )*};
 }
 
-play_each_format!(chat: Format::Chat, responses: Format::Responses, messages: Format::Messages, gemini: Format::Gemini);
+play_each_format!(chat: Format::Chat, responses: Format::Responses, messages: Format::Messages, gemini: Format::Gemini, converse: Format::Converse);
+
+#[test]
+fn claude_in_the_clouds() {
+    play([VERTEX.streamed(), INVOKE, INVOKE.streamed()], CACHING, APPEND);
+}
+
+/// It bills no cache, so its tools are always declared.
+#[test]
+fn ollama() {
+    play(Format::Ollama.wires(), PLAIN, &[]);
+}
 
 fn text_needs_one_trimmed_request(provider: &Provider, client: &mut Client) {
     let answer = client.ask(QUESTION);

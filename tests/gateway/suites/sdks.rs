@@ -28,6 +28,8 @@ fn run(url: &str, script: &str, variant: &str) -> Value {
     command.arg(root.join("tests/sdk").join(script)).arg(task.path());
     command.env("NODE_PATH", root.join("target/test-node/node_modules")).env("PYTHONDONTWRITEBYTECODE", "1");
     command.envs(["LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGCHAIN_TRACING_V2"].map(|name| (name, "false")));
+    command.env("AWS_EC2_METADATA_DISABLED", "true").env_remove("AWS_PROFILE").env_remove("AWS_BEARER_TOKEN_BEDROCK");
+    command.envs(["AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"].map(|name| (name, "/dev/null")));
     let mut process = Process::spawn(command.env("NO_PROXY", "127.0.0.1")).expect("no interpreter: run scripts/test");
     let report = process.wait_for("report: ").expect("the script reports");
     serde_json::from_str(&report).unwrap()
@@ -54,14 +56,17 @@ fn loop_calls() -> [Call; 3] {
 fn finishes_the_loop(script: &str, variants: &[&str]) {
     for flags in [APPEND, NOTES] {
         let rig = Rig::start(CACHING, flags);
-        rig.each(variants, |variant| {
-            rig.provider.script(tool_loop());
-            assert_eq!(run(&rig.gateway.url, script, variant), report(&loop_calls(), DONE));
-            assert_trimmed(&rig.provider.first().prompt);
-            assert_eq!(rig.provider.count(), 5);
-            rig.provider.assert_append_only();
-        });
+        rig.each(variants, |variant| finishes_the_loop_at(&rig.gateway.url, &rig.provider, script, variant));
     }
+}
+
+pub fn finishes_the_loop_at(url: &str, provider: &Provider, script: &str, variant: &str) {
+    provider.reset();
+    provider.script(tool_loop());
+    assert_eq!(run(url, script, variant), report(&loop_calls(), DONE));
+    assert_trimmed(&provider.first().prompt);
+    assert_eq!(provider.count(), 5);
+    provider.assert_append_only();
 }
 
 #[test]

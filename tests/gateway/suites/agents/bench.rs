@@ -81,6 +81,8 @@ pub fn format_name(wire: Wire) -> &'static str {
         Format::Responses => "responses",
         Format::Messages => "anthropic",
         Format::Gemini => "gemini",
+        Format::Converse => "converse",
+        Format::Ollama => "ollama",
     }
 }
 
