@@ -25,7 +25,7 @@ mod wire;
 use std::sync::Arc;
 
 use json::{Json, Object};
-use wire::{Declaration, FORMATS, Format, Framing, Patch, Reply, Request, Toolset};
+use wire::{Declaration, FORMATS, Format, Framing, Patch, Reply, Request, Sink, Toolset};
 
 fn format(name: &str) -> &'static dyn Format {
     FORMATS.into_iter().find(|format| format.name() == name).expect("a format's name")
@@ -59,7 +59,7 @@ pub fn request(name: &str, data: &[u8]) {
                 rounds: &rounds,
                 helpers: &helpers,
                 deferred,
-                ..Declaration::default()
+                order: None,
             })),
             system: Some("A note.".to_owned()),
             items: Some(
@@ -75,20 +75,55 @@ pub fn request(name: &str, data: &[u8]) {
 /// Where a stream is cut into chunks makes no difference. The same bytes also serve as a whole answer.
 pub fn stream(name: &str, data: &[u8]) {
     let format = format(name);
-    let is_array = name == "gemini" && data.starts_with(b"[");
-    let framing = if is_array { Framing::Array } else { Framing::Sse };
+    let framing = match name {
+        "gemini" if data.starts_with(b"[") => Framing::Array,
+        "ollama" => Framing::Lines,
+        "converse" | "invoke" => Framing::Binary,
+        _ => Framing::Sse,
+    };
+    let whole = str::from_utf8(data).ok().and_then(|text| format.read_answer(Object::parse(text.into())?));
+    let framed = (framing == Framing::Binary).then(|| framed(name, data));
+    let data = framed.as_deref().unwrap_or(data);
     let chunks: Vec<&[u8]> = data.chunks(1 + data.len() % 61).collect();
     let uncut = drive::drive(format, framing, &[&[data], &[data]]);
     let cut = drive::drive(format, framing, &[&chunks, &chunks]);
     assert!(uncut.is_none() || cut == uncut);
 
-    let whole = str::from_utf8(data).ok().and_then(|text| format.read_answer(Object::parse(text.into())?));
     let Some(answer) = whole.or_else(|| reroute::read_stream(format, framing, data)) else { return };
     let request = Request { body: Object::default(), view: Arc::default(), toolset: Arc::default() };
     let usage = format.usage_keys().merge(std::slice::from_ref(&answer.usage), &answer.usage, true);
     let ending = wire::Ending { last: &answer, shown: &answer.blocks, usage: Some(usage) };
     for written in format.said(&request, &answer.blocks).into_iter().chain([format.write_answer(&request, &ending)]) {
         Json::parse(written.as_str()).expect("what is written is JSON");
+    }
+}
+
+/// Each line as a message of AWS's event stream, whose checksums no fuzzer would get right. `!` opens an exception.
+fn framed(format: &str, lines: &[u8]) -> Vec<u8> {
+    let mut sink = Sink::new(Framing::Binary);
+    for line in String::from_utf8_lossy(lines).lines() {
+        match line.strip_prefix('!') {
+            Some(exception) => sink.raw("error", exception),
+            None => sink.raw(if format == "invoke" { "chunk" } else { "" }, line),
+        }
+    }
+    sink.take().unwrap_or_default().into()
+}
+
+/// No bytes upset the reader of AWS's event stream, neither as they are nor as the inside of a sound message. The first
+/// byte then gives the length of the headers.
+pub fn eventstream(data: &[u8]) {
+    let Some((headers, inside)) = data.split_first() else { return };
+    let mut message = [(inside.len() as u32 + 16).to_be_bytes(), u32::from(*headers).to_be_bytes()].concat();
+    message.extend(crc32fast::hash(&message).to_be_bytes());
+    message.extend(inside);
+    message.extend(crc32fast::hash(&message).to_be_bytes());
+    for bytes in [data, &message] {
+        let chunks: Vec<&[u8]> = bytes.chunks(1 + bytes.len() % 7).collect();
+        drive::drive(format("converse"), Framing::Binary, &[&chunks]);
+        if let Some(("" | "error", text)) = wire::read_message(bytes) {
+            Json::parse(text).expect("an event is JSON");
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use super::{file, sources};
 use crate::error::{Error, ErrorKind, Result};
 
 /// These keep the value that they had at the start.
-const NEED_A_RESTART: [&str; 13] = [
+const NEED_A_RESTART: [&str; 12] = [
     "listen",
     "metrics-listen",
     "state",
@@ -24,7 +24,6 @@ const NEED_A_RESTART: [&str; 13] = [
     "runtime",
     "max-requests",
     "max-in-flight",
-    "header-timeout",
 ];
 
 /// The command line of `serve` or `run`, whose flags and variables never change, and its file, which may.

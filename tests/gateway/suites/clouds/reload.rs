@@ -87,7 +87,7 @@ fn every_way_of_saving_counts_and_a_bad_file_changes_nothing() {
     running.after(RELOADED, || running.save_by_rename("tools.toml", "import = ['more.toml']"));
     is_served_by(&second);
     assert!(!second.last().prompt.reaches(&also_omitted().name));
-    let keyword = format!("[[tools]]\nname = '{}'\nkeywords = ['{QUESTION}']", also_omitted().name);
+    let keyword = format!("[tools.{}]\nkeywords = ['invoices']", also_omitted().name);
     running.after(RELOADED, || running.save_by_rename("more.toml", &keyword));
     is_served_by(&second);
     assert!(second.last().prompt.reaches(&also_omitted().name));
