@@ -59,7 +59,7 @@ pub fn request(name: &str, data: &[u8]) {
                 rounds: &rounds,
                 helpers: &helpers,
                 deferred,
-                order: None,
+                ..Declaration::default()
             })),
             system: Some("A note.".to_owned()),
             items: Some(

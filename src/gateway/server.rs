@@ -4,9 +4,9 @@ use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
-use hyper_util::server::conn::auto;
 use hyper_util::server::graceful::{GracefulShutdown, Watcher};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::watch;
@@ -89,7 +89,7 @@ impl Server {
 /// Serves one connection in HTTP/1, or in HTTP/2 without TLS, which AWS's JavaScript client insists on.
 async fn connection(socket: TcpStream, gateway: Gateway, watcher: Watcher, mut serving: watch::Receiver<()>) {
     let patience = gateway.front().header_timeout;
-    // hyper's own look at the first bytes would wait for ever. A slower start than this is taken for HTTP/1.
+    // HTTP/2 opens with `PRI`, in one write.
     let mut start = [0; 3];
     let peeked = tokio::select! {
         biased;
@@ -99,17 +99,22 @@ async fn connection(socket: TcpStream, gateway: Gateway, watcher: Watcher, mut s
     if !matches!(peeked, Ok(Ok(1..))) {
         return;
     }
-    let mut http = auto::Builder::new(TokioExecutor::new());
-    http.http1().timer(TokioTimer::new()).header_read_timeout(patience).max_buf_size(BUFFER_BYTES);
-    http.http2().timer(TokioTimer::new()).keep_alive_interval(patience).max_header_list_size(BUFFER_BYTES as u32);
-    let http = if start == *b"PRI" { http.http2_only() } else { http.http1_only() };
     let mut socket = TimeoutStream::new(socket);
     socket.set_write_timeout(Some(gateway.reader_patience()));
     let service = service_fn(move |request| {
         let gateway = gateway.clone();
         async move { Ok::<_, Infallible>(gateway.handle(request).await) }
     });
-    let _closed = watcher.watch(http.serve_connection(TokioIo::new(Box::pin(socket)), service)).await;
+    let socket = TokioIo::new(Box::pin(socket));
+    let _closed = if start == *b"PRI" {
+        let mut http = http2::Builder::new(TokioExecutor::new());
+        http.timer(TokioTimer::new()).keep_alive_interval(patience).max_header_list_size(BUFFER_BYTES as u32);
+        watcher.watch(http.serve_connection(socket, service)).await
+    } else {
+        let mut http = http1::Builder::new();
+        http.timer(TokioTimer::new()).header_read_timeout(patience).max_buf_size(BUFFER_BYTES);
+        watcher.watch(http.serve_connection(socket, service)).await
+    };
 }
 
 fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {

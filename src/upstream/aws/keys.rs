@@ -117,5 +117,6 @@ async fn from_process(command: &str) -> Result<Credentials, String> {
     }
     let Printed { access_key_id, secret_access_key, session_token, expiration } =
         serde_json::from_slice(&output.stdout).map_err(|_| "printed no JSON with AccessKeyId and SecretAccessKey")?;
-    Ok(Credentials::new(access_key_id, secret_access_key, session_token, expiration.map(SystemTime::from), "toolsieve"))
+    let expiry = expiration.and_then(|time| SystemTime::try_from(time).ok());
+    Ok(Credentials::new(access_key_id, secret_access_key, session_token, expiry, "toolsieve"))
 }
