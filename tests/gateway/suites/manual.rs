@@ -32,7 +32,7 @@ fn blocks(page: &Path, language: &str) -> Vec<String> {
 
 /// A new user's shell in a copy of the checkout, where every provider's address is the scripted one's.
 fn shell(home: &Path, provider: &Provider, script: &str) -> Command {
-    let script = Regex::new(r"https?://[\w.:]+").unwrap().replace_all(script, provider.url.as_str());
+    let script = Regex::new(r"https?://[\w.:-]+").unwrap().replace_all(script, provider.url.as_str());
     let script = script.replace("9464", "0").replace("--limit 20", "--limit 2 --yes");
     let (binary, mut shell) = (toolsieve(), Command::new("bash"));
     for (name, value) in binary.get_envs() {
