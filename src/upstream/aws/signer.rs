@@ -22,12 +22,12 @@ pub(crate) struct Signer {
 }
 
 impl Signer {
-    pub(in crate::upstream) async fn credentials(&self) -> Credentials {
+    pub async fn credentials(&self) -> Credentials {
         self.keys.current().await
     }
 
     /// The keys with which to try again, after a `complaint` about the `used` ones.
-    pub(in crate::upstream) async fn after_refusal(&self, used: &Credentials, complaint: &str) -> Option<Credentials> {
+    pub async fn after_refusal(&self, used: &Credentials, complaint: &str) -> Option<Credentials> {
         let complaint = complaint.to_lowercase();
         if !["expired", "security token", "signature"].iter().any(|word| complaint.contains(word)) {
             return None;
@@ -36,7 +36,7 @@ impl Signer {
     }
 
     /// `headers` with a signature over a POST of `body`. `None` if a key holds what no header can.
-    pub(in crate::upstream) fn signed(
+    pub fn signed(
         &self,
         credentials: &Credentials,
         url: &Url,
