@@ -19,16 +19,13 @@ pub fn as_direct(body: &Value, path: &str) -> Checked<Value> {
         None => body.clone(),
     };
     let model = if path.starts_with("/model/") {
-        require(body["anthropic_version"] == "bedrock-2023-05-31" && body["stream"].is_null(), "not for InvokeModel")?;
+        require(body["anthropic_version"].is_string() && body["stream"].is_null(), "not for InvokeModel")?;
         let defers = list(&body["tools"]).iter().any(|tool| tool["defer_loading"] == true);
         let has_beta = list(&body["anthropic_beta"]).iter().any(|beta| text(beta) == "tool-search-tool-2025-10-19");
         require(has_beta || !defers, "defer_loading: Extra inputs are not permitted")?;
         bedrock_model(path)
     } else if let Some((_, last)) = path.split_once("/publishers/anthropic/models/") {
-        require(
-            body["anthropic_version"] == "vertex-2023-10-16" && body["anthropic_beta"].is_null(),
-            "not for Vertex",
-        )?;
+        require(body["anthropic_version"].is_string() && body["anthropic_beta"].is_null(), "not for Vertex")?;
         last.split(':').next().unwrap_or_default().to_owned()
     } else {
         return Ok(body);

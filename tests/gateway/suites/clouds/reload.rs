@@ -91,7 +91,7 @@ fn every_way_of_saving_counts_and_a_bad_file_changes_nothing() {
     running.after(RELOADED, || running.save_by_rename("more.toml", &keyword));
     is_served_by(&second);
     assert!(second.last().prompt.reaches(&also_omitted().name));
-    running.after("more.toml has become empty", || running.save_by_rename("more.toml", ""));
+    running.after(KEPT, || running.save_by_rename("more.toml", ""));
 
     let settings = to(&first, "max-requests = 1\nlisten = 1");
     running.after("needs a restart", || running.save_by_rename("toolsieve.toml", &settings));
