@@ -17,7 +17,7 @@ from typing import Any
 import ollama
 
 Json = dict[str, Any]
-OPTIONS = {"temperature": 0, "num_predict": 48, "num_ctx": 2048, "num_thread": 1}
+OPTIONS = {"temperature": 0, "repeat_penalty": 1, "num_predict": 48, "num_ctx": 2048, "num_thread": 1}
 RECORDS = (
     "invoice refund customer quote shipment ticket meeting employee branch pipeline "
     "domain server bucket alert page newsletter flight playlist recipe workout"
