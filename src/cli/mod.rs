@@ -11,6 +11,7 @@ mod ledger;
 mod logging;
 mod mcp;
 mod model;
+mod reload;
 mod report;
 mod route;
 mod run;
@@ -111,7 +112,7 @@ pub fn main_with(arguments: &[OsString]) -> ExitCode {
 }
 
 fn run(arguments: &[OsString]) -> Result<ExitCode> {
-    let Cli { command, .. } = config::parse(arguments)?;
+    let (Cli { command, .. }, configuration) = config::parse(arguments)?;
     match &command {
         Command::Serve(args) => logging::start(LevelFilter::INFO, args.observe.log_format)?,
         Command::Mcp(_) => logging::start(LevelFilter::INFO, LogFormat::Text)?,
@@ -121,10 +122,10 @@ fn run(arguments: &[OsString]) -> Result<ExitCode> {
     }
     config::warn_of_unknown_variables();
     match command {
-        Command::Run(run) => return run.run(),
+        Command::Run(run) => return run.run(configuration),
         Command::Chat(chat) => return chat.run(),
         Command::Check(check) => return check.run(),
-        Command::Serve(args) => serve::run(*args)?,
+        Command::Serve(args) => serve::run(*args, configuration)?,
         Command::Mcp(mcp) => mcp.run()?,
         Command::Report(report) => report.run()?,
         Command::Audit(audit) => audit.run()?,

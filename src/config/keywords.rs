@@ -7,7 +7,9 @@ use clap::{Arg, Args, Command, FromArgMatches};
 use toml::Value;
 
 use super::messages::{complaint, did_you_mean};
-use super::{ServeArgs, config_path, file, settings, variable_behind, with_sources};
+use super::serve::ServeArgs;
+use super::sources::{settings, with_sources};
+use super::{config_path, file, variable_behind};
 use crate::error::{Error, ErrorKind, Result};
 
 /// What the keywords leave open comes from the variables and the file, as for `run`. `config` names that file.

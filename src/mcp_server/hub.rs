@@ -87,7 +87,7 @@ impl Hub {
         let rest = RoutingSettings { embed_wait, limits, ..RoutingSettings::default() };
         let lexical = RouterOptions { embeddings: Embeddings::None, ..router.clone() }.load(rest.clone())?;
         let ((loaded, routing), (opened, opening)) = (watch::channel(Arc::new(lexical)), watch::channel(()));
-        let upstream = Upstream::new(Default::default())?;
+        let upstream = Upstream::new(Default::default(), &Default::default())?;
         registry.start(Purpose::Relay);
         let hub = Arc::new(Self {
             registry: Mutex::new(Arc::new(registry.clone())),
