@@ -13,7 +13,10 @@ from ._network import Network
 from ._running import RunningGateway
 from ._settings import Setting, encode
 
-UPSTREAMS = ("upstream", "openai_upstream", "anthropic_upstream", "gemini_upstream")
+VENDORS = ("openai", "anthropic", "gemini", "bedrock", "vertex", "ollama")
+UPSTREAMS = ("upstream", *(f"{vendor}_upstream" for vendor in VENDORS))
+# No variable may send a client's key elsewhere, lock the client out, or sign in its place.
+UNSET: dict[str, Setting] = {"route": [], "client_key": "", "aws_sign": False}
 KEPT_WITHOUT_A_CLIENT = 4
 
 
@@ -30,8 +33,7 @@ _by_process: dict[int, _Gateways] = {}
 
 def shared_gateway(origin: str, network: Network, settings: Mapping[str, Setting]) -> RunningGateway:
     """A gateway before the provider at `origin`. The first call for it starts it."""
-    # No variable may send a client's key elsewhere, or lock the client out.
-    encoded = encode({**settings, **dict.fromkeys(UPSTREAMS, origin), "client_key": ""})
+    encoded = encode({**settings, **dict.fromkeys(UPSTREAMS, origin), **UNSET})
     variables = frozenset(item for item in os.environ.copy().items() if item[0].startswith("TOOLSIEVE_"))
     key = (encoded, network, variables)
     gateways = _by_process.setdefault(os.getpid(), _Gateways())

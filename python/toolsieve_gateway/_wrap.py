@@ -7,7 +7,7 @@ from ._copying import copy_with
 from ._http import diverted
 from ._network import cannot_keep
 from ._settings import Setting
-from ._sharing import UPSTREAMS
+from ._sharing import UNSET, UPSTREAMS
 from .errors import SettingError, UnsupportedClientError
 
 Client = TypeVar("Client")
@@ -31,7 +31,7 @@ def wrap(client: Client, /, **settings: Setting) -> Client:
         SettingError: A setting is unknown or invalid.
         ModelError: The embedding model cannot be downloaded or loaded.
     """
-    for name in (*UPSTREAMS, "client_key"):
+    for name in (*UPSTREAMS, *UNSET):
         if name in settings:
             raise SettingError(f"`{name}` is no setting of wrap, which takes the address and the key from the client")
     ancestors = {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(client).__mro__}

@@ -137,17 +137,16 @@ def test_a_copy_with_another_address_goes_there(provider: Provider) -> None:
     assert [request.target for request in provider.requests] == ["/models"]
 
 
-@pytest.mark.parametrize("kind", ["bedrock", "vertex", "signed"])
-def test_what_cannot_be_trimmed_goes_out_whole_with_a_warning(provider: Provider, kind: str) -> None:
-    original = {
-        "bedrock": lambda: anthropic.AnthropicBedrock(base_url=provider.url, api_key=KEY, aws_region="eu-west-1"),
-        "vertex": lambda: anthropic.AnthropicVertex(
-            base_url=provider.url, region="r", project_id="p", access_token=KEY
-        ),
-        "signed": lambda: anthropic.Anthropic(
-            base_url=provider.url, api_key=KEY, default_headers={"Authorization": "AWS4-HMAC-SHA256 Signature=0"}
-        ),
-    }[kind]()
+def test_claude_in_the_clouds_is_trimmed(provider: Provider) -> None:
+    bedrock = anthropic.AnthropicBedrock(base_url=provider.url, api_key=KEY, aws_region="eu-west-1")
+    vertex = anthropic.AnthropicVertex(base_url=provider.url, region="r", project_id="p", access_token=KEY)
+    for original in (bedrock, vertex):
+        assert_rerouted(provider, message(wrap(original)))
+
+
+def test_a_signed_request_goes_out_whole_with_a_warning(provider: Provider) -> None:
+    signature = {"Authorization": "AWS4-HMAC-SHA256 Signature=0"}
+    original = anthropic.Anthropic(base_url=provider.url, api_key=KEY, default_headers=signature)
     client = wrap(original)
     for copy in (client, client.with_options(timeout=100)):
         with pytest.warns(UntrimmedWarning, match="sent all tools"):
@@ -165,6 +164,7 @@ def test_keywords_outrank_variables_and_the_file(
             "LEARN": "1",
             "CLIENT_KEY": "k",
             "OPENAI_UPSTREAM": stranger.url,
+            "ROUTE": f"*={stranger.url}",
         }.items():
             monkeypatch.setenv(f"TOOLSIEVE_{name}", value)
         original = openai.OpenAI(base_url=provider.url, api_key=KEY)
