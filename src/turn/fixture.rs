@@ -90,7 +90,8 @@ impl Case {
 
 fn tools(count: usize) -> Vec<Tool> {
     let schema = r#"{"type":"object","properties":{"id":{"type":"integer"}},"required":["id"]}"#;
-    let filler = (3..count).map(|number| (format!("gauge_{number}"), "Reads a gauge of a boiler, in bars. ".repeat(8)));
+    // They share a word with the request, and so take the places that the router has to spare.
+    let filler = (3..count).map(|number| (format!("gauge_{number}"), "Lists a boiler's gauges, in bars. ".repeat(8)));
     let named = [(PICKED, "Lists unpaid invoices."), (OMITTED, "Dims lamps."), (DANGEROUS, "Erases a disk.")];
     let mut all: Vec<(String, String)> = named.map(|(name, about)| (name.to_owned(), about.to_owned())).into();
     all.splice(1..1, filler);
