@@ -3,6 +3,7 @@
 use http::StatusCode;
 
 use super::cache_markers::{has_marker, with_cached_part};
+use super::request::{Patch, Request};
 use crate::conversation::Message;
 use crate::json::{Json, Object, object};
 
@@ -101,4 +102,26 @@ pub(super) fn read_tool_choice(body: &Object) -> (bool, Vec<String>) {
 pub(super) fn read_arguments(holder: &Object) -> String {
     let text = |value: &Json| if value.is_string() { value.text().into() } else { value.to_string() };
     holder.get("arguments").map(text).unwrap_or_default()
+}
+
+/// Writes `patch` into a body whose system prompt is its first message. Where the client has sent none, `instruct` finds
+/// a place for our text.
+pub(super) fn write_messages(request: &Request, patch: Patch, instruct: impl FnOnce(&mut Vec<Json>, &str)) -> Json {
+    let mut body = request.body.clone();
+    if let Some(tools) = patch.tool_lists.and_then(|mut lists| lists.pop()) {
+        body.set("tools", tools);
+    }
+    if patch.items.is_some() || patch.system.is_some() {
+        let mut items = patch.items.unwrap_or_else(|| request.view.items.clone());
+        match patch.system {
+            // Some chat templates refuse a second system message.
+            Some(text) if items.first().is_some_and(|first| is_system(&first.open())) => {
+                extend_system(&mut items, 0, "text", &text);
+            }
+            Some(text) => instruct(&mut items, &text),
+            None => {}
+        }
+        body.set("messages", items);
+    }
+    body.into()
 }

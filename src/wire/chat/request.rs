@@ -9,7 +9,7 @@ use crate::json::{Json, Object, object};
 use crate::untrimmed::Untrimmed;
 use crate::wire::format::{Api, History, Requests, ToolLists};
 use crate::wire::model::{is_gemini, is_openais};
-use crate::wire::openai::{self, extend_system, is_system, read_tool_choice};
+use crate::wire::openai::{self, read_tool_choice};
 use crate::wire::{Endpoint, Framing, Obstacle, Patch, Request, Shape, Vendor, View};
 
 impl Api for Chat {
@@ -84,22 +84,8 @@ impl Requests for Chat {
     }
 
     fn write(&self, request: &Request, patch: Patch) -> Json {
-        let mut body = request.body.clone();
-        if let Some(tools) = patch.tool_lists.and_then(|mut lists| lists.pop()) {
-            body.set("tools", tools);
-        }
-        if patch.items.is_some() || patch.system.is_some() {
-            let mut items = patch.items.unwrap_or_else(|| request.view.items.clone());
-            if let Some(text) = patch.system {
-                // Some chat templates refuse a second system message.
-                if items.first().is_some_and(|first| is_system(&first.open())) {
-                    extend_system(&mut items, 0, "text", &text);
-                } else {
-                    items.insert(0, object! {"role": "system", "content": text}.into());
-                }
-            }
-            body.set("messages", items);
-        }
-        body.into()
+        openai::write_messages(request, patch, |items, text| {
+            items.insert(0, object! {"role": "system", "content": text}.into());
+        })
     }
 }

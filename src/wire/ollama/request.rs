@@ -8,7 +8,7 @@ use crate::conversation::{Message, Role};
 use crate::json::{Json, Object, object};
 use crate::untrimmed::Untrimmed;
 use crate::wire::format::{Api, History, Requests, ToolLists};
-use crate::wire::openai::{extend_system, is_system};
+use crate::wire::openai::write_messages;
 use crate::wire::{Endpoint, Framing, Obstacle, Patch, Request, Shape, Vendor, View};
 
 /// What follows `/api/` in the server's other paths.
@@ -100,18 +100,7 @@ impl Requests for Ollama {
     }
 
     fn write(&self, request: &Request, patch: Patch) -> Json {
-        let mut body = request.body.clone();
-        if let Some(tools) = patch.tool_lists.and_then(|mut lists| lists.pop()) {
-            body.set("tools", tools);
-        }
-        if patch.items.is_some() || patch.system.is_some() {
-            let mut items = patch.items.unwrap_or_else(|| request.view.items.clone());
-            if let Some(text) = patch.system {
-                instruct(&mut items, &text, request.view.items.is_empty());
-            }
-            body.set("messages", items);
-        }
-        body.into()
+        write_messages(request, patch, |items, text| instruct(items, text, request.view.items.is_empty()))
     }
 
     fn cuts_long_prompts(&self) -> bool {
@@ -121,9 +110,6 @@ impl Requests for Ollama {
 
 /// A system message would replace the Modelfile's, so a client that sends none has `text` before its first words.
 fn instruct(items: &mut Vec<Json>, text: &str, is_our_request: bool) {
-    if items.first().is_some_and(|first| is_system(&first.open())) {
-        return extend_system(items, 0, "text", text);
-    }
     match items.iter_mut().find(|item| item.open().is("role", "user")).filter(|_| !is_our_request) {
         Some(first) => {
             let message = first.open();
