@@ -166,7 +166,7 @@ impl Situation {
         let (premium, credit) =
             if self.late_is_native { (0.0, 0.0) } else { (policy.native_premium, self.credit.max(0.0)) };
         let direct = self.cost(Choice::Untouched, price).max(cheapest.1);
-        let guesses = self.guesses * (price.write + (self.requests - 1.0) * price.read);
+        let guesses = self.guesses * price.held_for(self.requests);
         let lean = (trimmed - guesses).clamp(0.0, cheapest.1);
         // The history is left out of a wait's price here, or any long conversation would get hundreds of tools.
         let wait = policy.wait_price * self.original * price.read;

@@ -32,6 +32,11 @@ impl Price {
         Self { read: 1.0, write: 1.0, ..self }
     }
 
+    /// Of one token that joins a conversation, and stays for so many `requests`.
+    pub(super) fn held_for(&self, requests: f64) -> f64 {
+        self.write + (requests - 1.0).max(0.0) * self.read
+    }
+
     /// For a request that asks the cache to keep its prefix for an hour.
     pub fn for_an_hour(self) -> Self {
         self.hour_write.map_or(self, |write| Self { write, lifetime: Duration::from_secs(3600), ..self })

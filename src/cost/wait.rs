@@ -33,7 +33,7 @@ impl Stakes {
         let correction = (forecast.reroutes / USUAL_REROUTES).clamp(CORRECTION.0, CORRECTION.1);
         Self {
             hidden_call: correction * (request(prompt.trimmed) + wait_price * request(prompt.direct)),
-            held_token: price.write + (forecast.requests - 1.0).max(0.0) * price.read,
+            held_token: price.held_for(forecast.requests),
         }
     }
 

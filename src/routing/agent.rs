@@ -6,7 +6,7 @@ use super::asker::Asker;
 use super::indexed::IndexedCatalog;
 use super::router::{Effort, Router};
 use crate::conversation::Message;
-use crate::select::{Pick, Query, Reason, Selection};
+use crate::select::{Query, Selection};
 use crate::text::{is_cjk, is_unspaced, words};
 
 /// With no conversation under way, an agent is called in from this chance on.
@@ -56,11 +56,9 @@ fn word_count(text: &str) -> usize {
 /// Each agent with the sum of its tools' chances, and whether a rule has picked a tool. They stand in
 /// the order of the message if one has, and else the likeliest first.
 fn chances_of(selection: &Selection) -> (Vec<(&str, f32)>, bool) {
-    let has_evidence = |pick: &&Pick| !pick.reason.is_unasked() && pick.reason != Reason::Guess;
-    let picks = || selection.picks.iter().filter(has_evidence);
-    let by_rule = picks().any(|pick| pick.confidence >= 1.0);
+    let by_rule = selection.hinted().any(|pick| pick.confidence >= 1.0);
     let mut chances: Vec<(&str, f32)> = Vec::new();
-    for pick in picks().filter(|pick| !by_rule || pick.confidence >= BESIDE_A_RULE) {
+    for pick in selection.hinted().filter(|pick| !by_rule || pick.confidence >= BESIDE_A_RULE) {
         let Some(owner) = pick.tool.agent() else { continue };
         match chances.iter_mut().find(|(agent, _)| *agent == owner) {
             Some((_, chance)) => *chance += pick.confidence,

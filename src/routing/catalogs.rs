@@ -10,7 +10,7 @@ use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
 use tokio::sync::Semaphore;
 
-use super::indexed::{IndexedCatalog, Known};
+use super::indexed::{IndexedCatalog, Known, bytes_of};
 use super::settings::RoutingSettings;
 use crate::json::Json;
 use crate::untrimmed::Untrimmed;
@@ -122,8 +122,4 @@ impl Catalogs {
         let start = || tokio::spawn(work).map(|done| done.unwrap_or(Err(Untrimmed::InternalError))).boxed().shared();
         self.building.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_insert_with(start).clone()
     }
-}
-
-fn bytes_of(lists: &[Json]) -> usize {
-    lists.iter().map(|list| list.as_str().len()).sum()
 }

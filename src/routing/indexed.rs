@@ -127,6 +127,10 @@ impl IndexedCatalog {
 
     /// Of the tools as the client sent them.
     pub fn bytes(&self) -> usize {
-        self.toolset.sources.iter().map(|list| list.as_str().len()).sum()
+        bytes_of(&self.toolset.sources)
     }
+}
+
+pub(super) fn bytes_of(lists: &[Json]) -> usize {
+    lists.iter().map(|list| list.as_str().len()).sum()
 }

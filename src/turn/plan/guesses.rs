@@ -2,7 +2,7 @@
 //! companions of tools that are picked or asked for. Agents use several tools of the one or two servers that a task
 //! leads them to.
 
-use super::offer::{BYTES_PER_TOKEN, Offer};
+use super::offer::Offer;
 use super::start::Conditions;
 use crate::cost::{Prompt, Stakes};
 use crate::ledger::Route;
@@ -103,7 +103,7 @@ fn worth_giving(offer: &Offer, conditions: &Conditions, chances: &[f32], given: 
 
 fn stakes(offer: &Offer, conditions: &Conditions) -> Stakes {
     let context = offer.request().context();
-    let conversation = (context.bytes().len().saturating_sub(context.catalog().bytes()) / BYTES_PER_TOKEN) as f64;
+    let conversation = offer.conversation_tokens() as f64;
     let tools = offer.tokens();
     let prompt = Prompt { direct: conversation + tools.before as f64, trimmed: conversation + tools.after as f64 };
     Stakes::new(prompt, &conditions.price(context), &conditions.forecast, context.settings().wait_price)

@@ -1,6 +1,6 @@
 //! Whether a tool that joins a conversation under way is declared, although that changes the opening.
 
-use super::offer::{BYTES_PER_TOKEN, Offer};
+use super::offer::Offer;
 use super::start::Conditions;
 use crate::cost;
 use crate::ledger::Route;
@@ -28,8 +28,7 @@ pub(super) fn cost_of_declaring(
     if context.settings().native_premium <= 0.0 {
         return None;
     }
-    let conversation = context.bytes().len().saturating_sub(request.catalog().bytes()) / BYTES_PER_TOKEN;
-    let cached = conditions.cached_tokens.unwrap_or((offer.tokens().after + conversation) as u64);
+    let cached = conditions.cached_tokens.unwrap_or((offer.tokens().after + offer.conversation_tokens()) as u64);
     // The tools that are declared already stand before the new ones, and stay in the cache.
     let behind_them = cached.saturating_sub(offer.declared_tokens() as u64);
     let lost = if cached < context.price().minimum { 0 } else { cost::miss(behind_them, context.price()) };

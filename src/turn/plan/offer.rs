@@ -239,6 +239,11 @@ impl Offer {
         self.is_declared(tool) && !self.opening.names_first
     }
 
+    /// About how many the client has sent besides its tools.
+    pub(super) fn conversation_tokens(&self) -> usize {
+        self.request.context().bytes().len().saturating_sub(self.request.catalog().bytes()) / BYTES_PER_TOKEN
+    }
+
     /// Of `need_tool`, `use_tool` and the names.
     pub(super) fn own_tokens(&self) -> usize {
         let helpers: usize = self.helpers().iter().map(|(_, tokens)| *tokens).sum();

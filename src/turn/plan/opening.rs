@@ -114,8 +114,8 @@ pub(super) fn reason_to_keep_all(request: &Request, start: &Start, route: Route)
 /// need stand before them.
 pub(super) fn shares_names(blank: &Offer, conditions: &Conditions) -> bool {
     let context = blank.request().context();
-    let is_long_enough = blank.own_tokens() as u64 >= context.price().minimum.max(SHARED_NAMES);
-    blank.route() == Route::Note && context.mode() == Mode::Auto && conditions.forecast.caches && is_long_enough
+    let is_long_enough = || blank.own_tokens() as u64 >= context.price().minimum.max(SHARED_NAMES);
+    blank.route() == Route::Note && context.mode() == Mode::Auto && conditions.forecast.caches && is_long_enough()
 }
 
 /// Fills `blank`, an opening that declares nothing yet.
@@ -161,19 +161,20 @@ pub(super) fn choose(
         likely.extend(guesses::for_turn(offer, conditions, selection, &positions(&likely)));
         likely
     };
-    let most = most(blank, &common);
+    let is_priced = context.mode() == Mode::Auto && !context.options().by_note;
+    let most = is_priced.then(|| most(blank, &common)).flatten();
 
-    let decision = (context.mode() == Mode::Auto && !context.options().by_note).then(|| {
+    let decision = is_priced.then(|| {
         let tokens = |tools: &[usize]| {
             let added = request.tools_where(|tool| tools.contains(&tool) && !bare.is_declared(tool));
             request.wire().toolset.lean_tokens(added) as f64
         };
-        let likely = likely(&bare);
+        let likely = tokens(&positions(&likely(&bare)));
         let situation = Situation {
             most: most.as_ref().map(|most| most.tokens().after as f64),
             picks: tokens(&declared) + tokens(&positions(&overflow)),
-            likely: tokens(&positions(&likely)),
-            guesses: tokens(&positions(&likely)) - tokens(&positions(&sure(&bare))),
+            likely,
+            guesses: likely - tokens(&positions(&sure(&bare))),
             can_wait: in_use.is_empty() && bare.route() != Route::Declare && bare.can_preload(),
             ..situation(&bare, start, conditions)
         };
