@@ -88,6 +88,8 @@ fn errors_and_waits_reach_the_client_in_bedrocks_framing() {
         let mut response = rig.client(wire).say(QUESTION).open();
         read_until(&mut response, &mut seen, |seen| seen.matches(":event-type").count() >= 4);
         gate.open();
+        // The hidden call may still be on its way, and must not take a step of the next case.
+        response.bytes().unwrap();
     });
 }
 
