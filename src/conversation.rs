@@ -25,6 +25,7 @@ pub struct Message {
     pub(crate) role: Role,
     pub(crate) text: ByteString,
     pub(crate) calls: Vec<Call>,
+    pub(crate) results: Vec<ToolResult>,
     /// Ids and signatures that the provider issued, besides those of calls.
     pub(crate) ids: Vec<ByteString>,
     /// Images and whatever else is not text.
@@ -45,6 +46,14 @@ pub(crate) struct Call {
     pub name: String,
     /// JSON, if the model wrote it well.
     pub arguments: String,
+}
+
+/// The part of a message's text that answers one call.
+#[derive(Debug, Clone)]
+pub(crate) struct ToolResult {
+    /// The call's id, or the tool's name where the format pairs them by that.
+    pub call: ByteString,
+    pub bytes: usize,
 }
 
 /// A picture for the model.
@@ -111,11 +120,12 @@ impl Message {
     }
 
     pub(crate) fn empty(role: Role) -> Self {
-        let (text, calls, ids, attachments, details) = Default::default();
+        let (text, calls, results, ids, attachments, details) = Default::default();
         Self {
             role,
             text,
             calls,
+            results,
             ids,
             attachments,
             details,
@@ -123,6 +133,12 @@ impl Message {
             by_reference: false,
             compacts: false,
         }
+    }
+
+    /// Notes that `bytes` of its text answer `call`.
+    pub(crate) fn answers(&mut self, call: ByteString, bytes: usize) {
+        self.role = Role::Tool;
+        self.results.push(ToolResult { call, bytes });
     }
 
     /// Sets the text from its parts, copying only where there are several.

@@ -16,7 +16,7 @@
 //!
 //! [`Selector`] needs no server and no async runtime, and is all that is built without default
 //! features. The `turn` feature adds what calls models: the modules `registry`, `agents` and `assembly`.
-//! The `gateway` feature adds `Gateway`, the proxy as a tower `Service`.
+//! The `gateway` feature adds `Gateway`, the proxy as a tower `Service`, and `otel` its traces.
 #![warn(missing_docs)]
 // The smaller builds leave out the callers of much that they share. The full build finds what is truly dead.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
@@ -31,6 +31,8 @@ mod untrimmed;
 mod fault;
 #[cfg(feature = "turn")]
 mod mode;
+#[cfg(feature = "cli")]
+mod paired;
 
 mod catalog;
 mod conversation;

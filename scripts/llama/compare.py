@@ -7,24 +7,19 @@ and if the steps of dozen.py work.
 """
 
 import json
-import socket
-import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from email.message import Message
 from pathlib import Path
 from typing import Any
 from urllib.error import HTTPError
-from urllib.request import ProxyHandler, Request, build_opener
+from urllib.request import Request
 
 import dozen
+from loopback import LOOPBACK, PATIENCE_SECONDS, free_port, running
 
 CONTEXT_TOKENS = 4096
-PATIENCE_SECONDS = 600
 QUESTION = "Get the weather of Lisbon."
 WANTED = "get_weather"
 ROUTES = ("/v1/chat/completions", "/v1/responses", "/v1/messages")
@@ -34,7 +29,6 @@ RECORDS = (
 )
 
 Json = dict[str, Any]
-LOOPBACK = build_opener(ProxyHandler({}))
 
 
 @dataclass(frozen=True)
@@ -94,36 +88,6 @@ def post(url: str, body: Json) -> Reply:
             return Reply(response.status, response.headers, json.load(response))
     except HTTPError as error:
         return Reply(error.code, error.headers, json.load(error))
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
-
-
-def answers(url: str) -> bool:
-    try:
-        LOOPBACK.open(url, timeout=5).close()
-    except OSError:
-        return False
-    return True
-
-
-@contextmanager
-def running(command: list[str], health_url: str, log: Path) -> Iterator[None]:
-    with (
-        log.open("w") as sink,
-        subprocess.Popen(command, stdout=sink, stderr=sink) as process,
-    ):
-        try:
-            deadline = time.monotonic() + PATIENCE_SECONDS
-            while not answers(health_url):
-                if process.poll() is not None or time.monotonic() > deadline:
-                    sys.exit(f"{command[0]} did not start: see {log}")
-                time.sleep(0.2)
-            yield
-        finally:
-            process.kill()
 
 
 def compare(route: str, server: str, gateway: str) -> bool:

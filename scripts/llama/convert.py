@@ -1,23 +1,36 @@
-"""Downloads SmolLM2-135M-Instruct and writes it to FOLDER/model.gguf, without needing torch.
+"""Downloads a SmolLM model and writes it to FOLDER/model.gguf, without needing torch.
 
-Usage: convert.py FOLDER
+Usage: convert.py REPOSITORY FOLDER
 """
 
 import json
 import struct
 import sys
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import gguf
 import numpy as np
-from huggingface_hub import hf_hub_download
+from huggingface_hub import snapshot_download
 from numpy.typing import NDArray
 
-REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
-
 Weights = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Family:
+    architecture: gguf.MODEL_ARCH
+    pre_tokenizer: str
+    matrices: gguf.GGMLQuantizationType
+
+
+# By `model_type`. The small model would not survive four bits, and the large one is too slow with eight.
+FAMILIES = {
+    "llama": Family(gguf.MODEL_ARCH.LLAMA, "smollm", gguf.GGMLQuantizationType.Q8_0),
+    "smollm3": Family(gguf.MODEL_ARCH.SMOLLM3, "smaug-bpe", gguf.GGMLQuantizationType.Q4_0),
+}
 
 
 def read_tensors(path: Path) -> Iterator[tuple[str, Weights]]:
@@ -25,7 +38,7 @@ def read_tensors(path: Path) -> Iterator[tuple[str, Weights]]:
     with path.open("rb") as file:
         (header_size,) = struct.unpack("<Q", file.read(8))
         header = json.loads(file.read(header_size))
-        data = file.read()
+    data = np.memmap(path, mode="r", offset=8 + header_size)
     header.pop("__metadata__", None)
     for name, entry in header.items():
         if entry["dtype"] != "BF16":
@@ -56,38 +69,47 @@ def describe_model(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_eos_token_id(config["eos_token_id"])
 
 
-def describe_tokenizer(writer: gguf.GGUFWriter, tokenizer: dict[str, Any]) -> None:
-    by_id = {number: token for token, number in tokenizer["model"]["vocab"].items()}
-    kinds = [gguf.TokenType.NORMAL] * len(by_id)
-    for special in tokenizer["added_tokens"]:
-        kinds[special["id"]] = gguf.TokenType.CONTROL
+def describe_tokenizer(writer: gguf.GGUFWriter, tokenizer: dict[str, Any], family: Family) -> None:
+    by_id = {number: (token, gguf.TokenType.NORMAL) for token, number in tokenizer["model"]["vocab"].items()}
+    for added in tokenizer["added_tokens"]:
+        kind = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
+        by_id[added["id"]] = (added["content"], kind)
+    tokens = [by_id[number] for number in range(len(by_id))]
+    merges = [merge if isinstance(merge, str) else " ".join(merge) for merge in tokenizer["model"]["merges"]]
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
-    writer.add_token_list([by_id[number] for number in range(len(by_id))])
-    writer.add_token_types(kinds)
-    writer.add_token_merges(tokenizer["model"]["merges"])
+    writer.add_tokenizer_pre(family.pre_tokenizer)
+    writer.add_token_list([token for token, _ in tokens])
+    writer.add_token_types([kind for _, kind in tokens])
+    writer.add_token_merges(merges)
     writer.add_add_bos_token(False)
 
 
-def main(folder: Path) -> None:
-    def fetch(name: str) -> Path:
-        return Path(hf_hub_download(REPOSITORY, name, local_dir=folder / "download"))
+def precision(name: str, weights: Weights, family: Family) -> gguf.GGMLQuantizationType:
+    """Norms are tiny and sensitive, and the embeddings also choose each next token."""
+    if weights.ndim < 2:
+        return gguf.GGMLQuantizationType.F32
+    return gguf.GGMLQuantizationType.Q8_0 if "embed_tokens" in name else family.matrices
 
-    config = json.loads(fetch("config.json").read_bytes())
+
+def main(repository: str, folder: Path) -> None:
+    wanted = ["config.json", "tokenizer.json", "chat_template.jinja", "model*.safetensors"]
+    download = Path(snapshot_download(repository, local_dir=folder / "download", allow_patterns=wanted))
+    config = json.loads((download / "config.json").read_bytes())
+    family = FAMILIES[config["model_type"]]
     partial = folder / "model.partial"
-    writer = gguf.GGUFWriter(partial, "llama")
+    writer = gguf.GGUFWriter(partial, config["model_type"])
     describe_model(writer, config)
-    describe_tokenizer(writer, json.loads(fetch("tokenizer.json").read_bytes()))
+    describe_tokenizer(writer, json.loads((download / "tokenizer.json").read_bytes()), family)
 
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    names = gguf.get_tensor_name_map(family.architecture, config["num_hidden_layers"])
     head_size = config["hidden_size"] // config["num_attention_heads"]
-    for name, weights in read_tensors(fetch("model.safetensors")):
-        if name.endswith(("q_proj.weight", "k_proj.weight")):
-            weights = interleave_rotary_halves(weights, head_size)
-        # Norms are tiny and sensitive, so only matrices are quantised.
-        kind = gguf.GGMLQuantizationType["Q8_0" if weights.ndim == 2 else "F32"]
-        target = f"{names[name.removesuffix('.weight')]}.weight"
-        writer.add_tensor(target, gguf.quantize(weights, kind), raw_dtype=kind)
+    for shard in sorted(download.glob("*.safetensors")):
+        for name, weights in read_tensors(shard):
+            if name.endswith(("q_proj.weight", "k_proj.weight")):
+                weights = interleave_rotary_halves(weights, head_size)
+            kind = precision(name, weights, family)
+            target = f"{names[name.removesuffix('.weight')]}.weight"
+            writer.add_tensor(target, gguf.quantize(weights, kind), raw_dtype=kind)
 
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
@@ -97,4 +119,4 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(sys.argv[1], Path(sys.argv[2]))

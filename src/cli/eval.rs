@@ -77,9 +77,15 @@ struct LiveArgs {
     /// Its format: chat, responses, anthropic or gemini
     #[arg(long, value_name = "FORMAT", default_value = "chat")]
     format: String,
-    /// Also send each case with its tools in a note, to be called through `use_tool`
+    /// The ways in which each case is sent
+    #[arg(long, value_enum, value_delimiter = ',', default_value = "direct,native", ignore_case = true, requires = "live")]
+    routes: Vec<Route>,
+    /// Add the route `use-tool`
     #[arg(long, requires = "live")]
     use_tool: bool,
+    /// Keep each answer in this file, and ask only for those that it lacks
+    #[arg(long, value_name = "FILE", requires = "live")]
+    journal: Option<PathBuf>,
     /// Bound each answer
     #[arg(long, value_name = "TOKENS", default_value_t = 2048)]
     max_tokens: u64,
@@ -155,17 +161,19 @@ impl Eval {
         if let Some(key) = std::env::var("TOOLSIEVE_API_KEY").ok().filter(|key| !key.is_empty()) {
             provider = provider.with_key(&key)?;
         }
-        let routes =
-            [Route::Direct, Route::Native].into_iter().chain(args.use_tool.then_some(Route::UseTool)).collect();
-        let live = Live { provider, routes, suites };
-        ensure!(live.case_count() > 0, "--live needs cases that say which tools they need");
-        let (least, most) = live.calls();
-        eprintln!("This takes {least} calls to {llm} at {}, or up to {most} with reroutes.", live.provider.base);
+        let mut routes = Vec::new();
+        for route in args.routes.iter().copied().chain(args.use_tool.then_some(Route::UseTool)) {
+            routes.extend((!routes.contains(&route)).then_some(route));
+        }
+        let base = provider.base.clone();
+        let live = Live::new(provider, routes, suites, args.journal.clone())?;
+        let calls = live.calls();
+        eprintln!("This takes {} calls to {llm} at {base}, or up to {} with reroutes.", calls.least, calls.most);
         let settings = self.settings()?;
         if settings.routing.chooser.is_some() {
-            eprintln!("The LLM fallback gets up to {} more.", live.chooser_calls());
+            eprintln!("The LLM fallback gets up to {} more.", calls.chooser);
         }
-        if !args.yes {
+        if !args.yes && calls.least > 0 {
             confirm()?;
         }
         self.print(&block_on(async { Ok(live.run(&settings).await?) })?)

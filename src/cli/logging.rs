@@ -11,15 +11,15 @@ const LEVELS: [&str; 6] = ["off", "error", "warn", "info", "debug", "trace"];
 
 /// `TOOLSIEVE_LOG` overrides `level`.
 pub(super) fn start(level: LevelFilter, format: LogFormat) -> Result<()> {
-    // Only our own lines: those of HTTP libraries can hold a URL with its key.
+    // Only our own lines, and failures to export traces: those of HTTP libraries can hold a URL with its key.
     let filter = match std::env::var("TOOLSIEVE_LOG").unwrap_or_default().trim() {
         // A download in silence looks like a hang.
-        "" => format!("toolsieve={level},toolsieve::embed::progress=info"),
+        "" => format!("toolsieve={level},toolsieve::embed::progress=info,opentelemetry_sdk=warn"),
         word => {
             let level: LevelFilter = word.parse().map_err(|_| {
                 anyhow!("TOOLSIEVE_LOG is `{word}`, and none of {}{}", LEVELS.join(", "), did_you_mean(word, LEVELS))
             })?;
-            format!("toolsieve={level}")
+            format!("toolsieve={level},opentelemetry_sdk={}", level.min(LevelFilter::WARN))
         }
     };
     let log = tracing_subscriber::fmt().with_env_filter(EnvFilter::new(filter));

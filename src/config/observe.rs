@@ -27,6 +27,10 @@ pub(crate) struct ObserveArgs {
     /// Keep each request's body in the usage log, so that `eval` can replay it
     #[arg(long)]
     pub log_prompts: bool,
+    /// For this share of the trimmed requests, also send the client's own afterwards and compare the calls; the
+    /// provider bills the repeats
+    #[arg(long, value_name = "SHARE", default_value = "0", value_parser = values::fraction)]
+    verify: f64,
     /// The format of the log on standard error; TOOLSIEVE_LOG sets its level
     #[arg(long, value_enum, value_name = "FORMAT", default_value = "text", ignore_case = true)]
     pub log_format: LogFormat,
@@ -43,7 +47,7 @@ impl ObserveArgs {
         if let Some(address) = self.metrics_listen {
             builder = builder.metrics_listen(address);
         }
-        builder.usage_log_size(self.usage_log_size).log_prompts(self.log_prompts)
+        builder.usage_log_size(self.usage_log_size).log_prompts(self.log_prompts).verify(self.verify).traces(true)
     }
 
     pub fn usage_folder(&self, state: &StateArgs) -> Option<PathBuf> {

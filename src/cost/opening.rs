@@ -3,6 +3,8 @@
 //! Tools come first in a prompt. An opening that holds one conversation's picks is written to the cache
 //! by every conversation, with the system prompt behind it; one that is the same for all is written once.
 
+use serde::{Deserialize, Serialize};
+
 use super::price::Price;
 
 /// A typical request: the tokens that it adds and writes, and the tools that it needs beyond the first picks.
@@ -16,8 +18,9 @@ const MUCH_SAVED: f64 = 0.7;
 /// A cache miss buys few native calls, so it gets only this share of what the opening leaves of the premium.
 const LATE_SHARE: f64 = 0.5;
 
-/// From the one with the most native calls to the one with the fewest.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// From the one with the most native calls to the one with the fewest. The usage log stores these names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub(crate) enum Choice {
     Untouched,
     Everything,

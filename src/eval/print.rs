@@ -6,7 +6,7 @@ use comfy_table::{CellAlignment, Table, presets};
 
 use super::bill::Headline;
 use super::evaluation::{Report, SuiteReport};
-use super::live::{LiveReport, Outcome};
+use super::live_report::{Comparison, LiveReport, Outcome, Paired};
 use super::score::Score;
 
 fn table<const COLUMNS: usize>(header: [&str; COLUMNS], rows: impl Iterator<Item = [String; COLUMNS]>) -> String {
@@ -98,40 +98,55 @@ impl Display for Headline {
 impl Display for LiveReport {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         writeln!(f, "{} cases, answered by {}", self.cases, self.llm)?;
-        let header = [
-            "",
-            "right",
-            "wrong tool",
-            "no call",
-            "failed",
-            "bad arguments",
-            "reroutes",
-            "repairs",
-            "refused",
-            "tokens in",
-            "out",
-        ];
-        let row = |Outcome { route, wrong_tool_rate, counts }: &Outcome| {
+        let header = ["", "right", "and valid", "wrong tool", "no call", "failed", "bad arguments", "silent misses"];
+        let answers = |outcome: &Outcome| {
             [
-                route.to_string(),
-                counts.right.to_string(),
-                or_dash(*wrong_tool_rate),
-                counts.no_call.to_string(),
-                counts.failed.to_string(),
-                counts.argument_errors.to_string(),
-                counts.reroutes.to_string(),
-                counts.repairs.to_string(),
-                counts.fallbacks.to_string(),
-                counts.input_tokens.to_string(),
-                counts.output_tokens.to_string(),
+                outcome.route.to_string(),
+                format!("{} = {}", outcome.right, or_dash(outcome.right_rate)),
+                outcome.right_and_valid.to_string(),
+                outcome.wrong_tool.to_string(),
+                outcome.no_call.to_string(),
+                outcome.failed.to_string(),
+                outcome.argument_errors.to_string(),
+                outcome.silent_misses.to_string(),
             ]
         };
-        write!(f, "{}", table(header, self.routes.iter().map(row)))?;
+        writeln!(f, "{}\n", table(header, self.routes.iter().map(answers)))?;
+        let header = ["", "trimmed", "reroutes", "repairs", "refused", "tokens in", "cached", "out", "median seconds"];
+        let costs = |outcome: &Outcome| {
+            [
+                outcome.route.to_string(),
+                outcome.trimmed.to_string(),
+                outcome.reroutes.to_string(),
+                outcome.repairs.to_string(),
+                outcome.fallbacks.to_string(),
+                outcome.input_tokens.to_string(),
+                outcome.cached_tokens.to_string(),
+                outcome.output_tokens.to_string(),
+                format!("{:.1}", outcome.median_seconds),
+            ]
+        };
+        writeln!(f, "{}\n", table(header, self.routes.iter().map(costs)))?;
+        if !self.pairs.is_empty() {
+            let header = ["case by case", "against", "", "won", "lost", "points", ""];
+            writeln!(f, "{}\n", table(header, self.pairs.iter().flat_map(Comparison::rows)))?;
+        }
+        write!(f, "In brackets: 95% confidence intervals.")?;
         for outcome in &self.routes {
-            if let Some(error) = &outcome.counts.first_error {
+            if let Some(error) = &outcome.first_error {
                 write!(f, "\nThe first failure ({}): {}", outcome.route, plain(error))?;
             }
         }
         Ok(())
+    }
+}
+
+impl Comparison {
+    fn rows(&self) -> [[String; 7]; 2] {
+        let row = |measure: &str, Paired { won, lost, gap, verdict }: &Paired| {
+            let (route, against) = (self.route.to_string(), self.against.to_string());
+            [route, against, measure.to_owned(), won.to_string(), lost.to_string(), or_dash(*gap), (*verdict).to_owned()]
+        };
+        [row("right", &self.right), row("and valid", &self.right_and_valid)]
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-const Z: f64 = 1.96;
+use crate::paired::Z;
 
 /// In percent.
 #[derive(Debug, Clone, Copy, Serialize)]

@@ -9,6 +9,7 @@ use super::cases::{Case, Suite};
 use crate::catalog::Catalog;
 use crate::conversation::{Message, Role, called};
 use crate::json::{Json, Object};
+use crate::usage::LoggedTools;
 use crate::wire::{FORMATS, Format, Toolset, View, detect};
 
 #[derive(Default)]
@@ -19,6 +20,8 @@ pub(super) struct Recording {
     cases: Vec<Case>,
     /// The cases with each history. A conversation's requests repeat its earlier turns, which count once.
     turns: HashMap<Hash, Vec<usize>>,
+    /// The lists of tools that the usage log holds apart from its requests, by digest.
+    logged_tools: HashMap<String, LoggedTools>,
 }
 
 impl Recording {
@@ -30,8 +33,17 @@ impl Recording {
     /// `entry` is a request's body, a holder of `body` and `path`, or a line of the usage log.
     /// One without tools is passed over.
     pub fn add(&mut self, place: &str, entry: &Object) {
+        if entry.has("digest")
+            && let Ok(tools) = serde_json::from_str::<LoggedTools>(Json::from(entry).as_str())
+        {
+            self.logged_tools.insert(tools.digest.clone(), tools);
+            return;
+        }
         let (path, body) = match &entry.items("request")[..] {
-            [path, body] => (path.text(), body.open()),
+            [path, body] => match self.logged_tools.get(&*entry.text("request_tools")) {
+                Some(tools) => (path.text(), body.open().with(&tools.member, &tools.value)),
+                None => (path.text(), body.open()),
+            },
             _ if entry.has("body") => (entry.text("path"), entry.open("body")),
             _ => (Default::default(), entry.clone()),
         };

@@ -120,6 +120,9 @@ impl GatewayBuilder {
         if settings.keep_alive.is_zero() {
             return Err(Error::new(ErrorKind::Setting, "--keep-alive must be more than 0 seconds"));
         }
+        if !(0.0..=1.0).contains(&settings.verify) {
+            return Err(Error::new(ErrorKind::Setting, "--verify must be a share from 0 to 1"));
+        }
         settings.prices =
             Prices::new(price_file.as_deref(), prices.iter().map(|rule| rule.parse()).collect::<Result<_>>()?)?;
         if let Some(registry) = registry {
@@ -185,6 +188,13 @@ impl GatewayBuilder {
     /// Learns from traffic which requests lead to which tools.
     pub fn learn(mut self, learn: bool) -> Self {
         self.settings.routing.learn = learn;
+        self
+    }
+
+    /// For this share of the trimmed requests, from 0 to 1, also sends the client's own once it has its answer, and
+    /// writes into the usage log how the calls differ. The provider bills those repeats.
+    pub fn verify(mut self, share: f64) -> Self {
+        self.settings.verify = share;
         self
     }
 
@@ -374,6 +384,13 @@ impl GatewayBuilder {
     /// Serves Prometheus metrics at `/metrics` on this address.
     pub fn metrics_listen(mut self, address: SocketAddr) -> Self {
         self.outlets.metrics_listen = Some(address);
+        self
+    }
+
+    /// Exports OpenTelemetry traces, if the `OTEL_*` variables ask for them.
+    #[cfg(feature = "otel")]
+    pub fn traces(mut self, traces: bool) -> Self {
+        self.outlets.traces = traces;
         self
     }
 

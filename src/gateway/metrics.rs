@@ -45,6 +45,8 @@ struct Counts {
     errors: Counters,
     tool_tokens: Counters,
     provider_tokens: Counters,
+    verifications: Counters,
+    silent_misses: Counters,
 }
 
 pub(super) struct Metrics {
@@ -98,6 +100,16 @@ impl Metrics {
             counters.get_or_create(&labels(more)).inc_by(count);
         };
         let counts = &self.counts;
+        for usage in &record.usage {
+            let cached = usage.cached.unwrap_or(0);
+            let kinds =
+                [("input", usage.input), ("cached", cached), ("written", usage.written), ("output", usage.output)];
+            kinds.into_iter().for_each(|(kind, tokens)| add(&counts.provider_tokens, &[("kind", kind)], tokens));
+        }
+        if let Some(verification) = &record.verification {
+            add(&counts.verifications, &[("outcome", &verification.outcome())], 1);
+            return add(&counts.silent_misses, &[], verification.silently_missed.len() as u64);
+        }
         add(&counts.requests, &[("format", &record.format), ("status", &status(record.status))], 1);
         record.reason.iter().for_each(|reason| add(&counts.untrimmed, &[("reason", &reason.to_string())], 1));
         record.fallback.iter().for_each(|class| add(&counts.fallbacks, &[("class", &class.to_string())], 1));
@@ -110,12 +122,6 @@ impl Metrics {
         add(&counts.errors, &[], record.error.is_some().into());
         add(&counts.tool_tokens, &[("stage", "before")], record.tokens.before as u64);
         add(&counts.tool_tokens, &[("stage", "after")], record.tokens.after as u64);
-        for usage in &record.usage {
-            let cached = usage.cached.unwrap_or(0);
-            let kinds =
-                [("input", usage.input), ("cached", cached), ("written", usage.written), ("output", usage.output)];
-            kinds.into_iter().for_each(|(kind, tokens)| add(&counts.provider_tokens, &[("kind", kind)], tokens));
-        }
         // Refusals and other paths are not timed.
         if record.milliseconds > 0.0 {
             self.durations.get_or_create(&labels(&[])).observe(record.milliseconds / 1000.0);
@@ -136,7 +142,9 @@ impl Metrics {
             ("chooser_failures", "Requests for which that LLM failed to", &counts.chooser_failures),
             ("errors", "Requests that the gateway refused or could not finish", &counts.errors),
             ("tool_tokens", "Tokens of the client's tools, and of what stood in their place", &counts.tool_tokens),
-            ("provider_tokens", "Tokens that the provider reported, hidden calls included", &counts.provider_tokens),
+            ("provider_tokens", "Tokens that the provider reported, hidden calls and repeats included", &counts.provider_tokens),
+            ("verifications", "Requests that were chosen for --verify", &counts.verifications),
+            ("silently_missed_tools", "Tools that only the client's own requests led to", &counts.silent_misses),
         ] {
             registry.register(name, help, counters.clone());
         }

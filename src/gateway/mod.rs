@@ -22,6 +22,10 @@ mod secret_path;
 mod server;
 mod service;
 mod settings;
+#[cfg(feature = "otel")]
+mod spans;
+#[cfg(feature = "otel")]
+mod traces;
 
 pub use body::Body;
 pub use builder::GatewayBuilder;

@@ -1,4 +1,4 @@
-//! Where each request's record goes: the log's line, the usage log and the metrics.
+//! Where each request's record goes: the log's line, the usage log, the metrics and the traces.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
@@ -8,6 +8,8 @@ use tokio::sync::watch;
 
 use super::metrics::Metrics;
 use super::settings::Outlets;
+#[cfg(feature = "otel")]
+use super::traces::Traces;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::Store;
 use crate::turn::Observer;
@@ -22,6 +24,8 @@ const WAIT_FOR_DISK: Duration = Duration::from_secs(10);
 pub(super) struct Watch {
     writer: Option<Arc<Writer>>,
     metrics: Option<Arc<Metrics>>,
+    #[cfg(feature = "otel")]
+    traces: Option<Traces>,
     /// Carries nothing. It closes when no request is left that could still report.
     reporters: watch::Sender<()>,
 }
@@ -36,13 +40,25 @@ impl Watch {
             None => None,
         };
         let (reporters, reporter) = watch::channel(());
-        let watch = Self { writer: writer.clone(), metrics: metrics.clone(), reporters };
+        #[cfg(feature = "otel")]
+        let traces = outlets.traces.then(Traces::from_variables).flatten();
+        let watch = Self {
+            writer: writer.clone(),
+            metrics: metrics.clone(),
+            #[cfg(feature = "otel")]
+            traces: traces.clone(),
+            reporters,
+        };
         let explained = Mutex::new(BTreeSet::new());
         let observer = move |record: Record| {
             let _alive = &reporter;
             log(&record, |reason| explained.lock().is_ok_and(|mut explained| explained.insert(reason)));
             if let Some(metrics) = &metrics {
                 metrics.count(&record);
+            }
+            #[cfg(feature = "otel")]
+            if let Some(traces) = &traces {
+                traces.export(&record);
             }
             if let Some(observer) = &outlets.observer {
                 observer(record.clone());
@@ -73,6 +89,10 @@ impl Watch {
         {
             tracing::warn!("the usage log's last records could not be written in time");
         }
+        #[cfg(feature = "otel")]
+        if let Some(traces) = self.traces {
+            traces.stop().await;
+        }
     }
 }
 
@@ -85,6 +105,10 @@ fn check_place_for_prompts(logs_prompts: bool, has_usage_log: bool) -> Result<()
 
 /// `is_news` says of a reason whether this is the first request that has it.
 fn log(record: &Record, is_news: impl Fn(Untrimmed) -> bool) {
+    if let Some(verification) = &record.verification {
+        let missed = Some(verification.silently_missed.join(" ")).filter(|names| !names.is_empty());
+        return tracing::info!(id = %record.id, outcome = verification.outcome(), silently_missed = missed, "verification");
+    }
     // The tools of a request that passes untouched may not have been counted.
     let (billed, counted) = (record.billed(), |figure: usize| (record.tools.before > 0).then_some(figure));
     tracing::info!(

@@ -106,7 +106,7 @@ impl Gateway {
         self.current().answer(head, body).await
     }
 
-    /// Waits for what follows the answers: shadow mode's work, learning, and the usage log. Call it before the
+    /// Waits for what follows the answers: shadow mode's work, verification, learning, the usage log and traces. Call it before the
     /// process ends, once no request is open.
     pub async fn close(self) {
         let shared = self.current();
@@ -225,6 +225,8 @@ impl Shared {
         let Destination { base, model } =
             destinations.by_model(format, &head, &bytes, self.engine.settings.max_body).await?;
         options.model = model.map(str::to_owned);
+        let others = self.front.max_requests.saturating_sub(self.slots.available_permits() + 1);
+        options.under_load = 2 * others >= self.front.max_requests || self.in_flight.is_half_full();
         self.mend_version(&mut head, base, format);
         let signer = destinations.signer(base, &head);
         let bare = Inbound::new(format, base.clone(), head.uri, bytes, options);

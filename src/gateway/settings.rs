@@ -53,11 +53,12 @@ pub(super) struct Outlets {
     pub usage_log: Option<PathBuf>,
     pub usage_log_size: usize,
     pub metrics_listen: Option<SocketAddr>,
+    pub traces: bool,
     pub observer: Option<Observer>,
 }
 
 impl Default for Outlets {
     fn default() -> Self {
-        Self { usage_log: None, usage_log_size: 256 << 20, metrics_listen: None, observer: None }
+        Self { usage_log: None, usage_log_size: 256 << 20, metrics_listen: None, traces: false, observer: None }
     }
 }

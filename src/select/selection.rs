@@ -162,6 +162,11 @@ impl Selection {
 
 #[cfg(feature = "turn")]
 impl Selection {
+    /// The positions of all the tools, likeliest first.
+    pub(crate) fn ranked(&self) -> impl Iterator<Item = usize> {
+        self.picks.iter().map(|pick| pick.position).chain(self.rest.iter().copied())
+    }
+
     /// The picks that something in the conversation points to.
     pub(crate) fn hinted(&self) -> impl Iterator<Item = &Pick> {
         self.picks.iter().filter(|pick| !pick.reason.is_unasked() && pick.reason != Reason::Guess)

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::refusals::Refusals;
+use super::repeats::Repeats;
 use super::settings::Settings;
 use super::shadow_backlog::Backlog;
 use crate::cost::Outlook;
@@ -20,6 +21,7 @@ pub(crate) struct Engine {
     pub(super) ledger: Arc<Ledger>,
     pub(super) outlook: Arc<Outlook>,
     pub(super) refusals: Arc<Refusals>,
+    pub(super) repeats: Arc<Repeats>,
     pub(super) shadow_backlog: Arc<Backlog>,
 }
 
@@ -32,6 +34,7 @@ impl Engine {
             ledger: Arc::new(Ledger::new(Arc::clone(&store))),
             outlook: Arc::default(),
             refusals: Arc::default(),
+            repeats: Arc::default(),
             shadow_backlog: Arc::default(),
             settings: Arc::new(settings),
             upstream,
@@ -52,6 +55,7 @@ impl Engine {
             ledger: Arc::clone(&self.ledger),
             outlook: Arc::clone(&self.outlook),
             refusals: Arc::clone(&self.refusals),
+            repeats: Arc::clone(&self.repeats),
             shadow_backlog: Arc::clone(&self.shadow_backlog),
         }))
     }
@@ -62,9 +66,10 @@ impl Engine {
         self.store.attempt(self.store.entries(&[blake3::hash(b"")])).await;
     }
 
-    /// Waits for the work that follows answers: shadow mode's, and learning.
+    /// Waits for the work that follows answers: shadow mode's, verification, and learning.
     pub async fn settle(&self) {
         self.shadow_backlog.settle().await;
+        self.repeats.settle().await;
         if let Some(learner) = &self.router.learner {
             learner.settle().await;
         }

@@ -27,6 +27,10 @@ impl InFlight {
         Self { limit, taken: Arc::default() }
     }
 
+    pub fn is_half_full(&self) -> bool {
+        self.taken.load(Ordering::Relaxed) > self.limit / 2
+    }
+
     pub fn reservation(&self) -> Arc<Reservation> {
         Arc::new(Reservation { all: self.clone(), bytes: AtomicUsize::new(0) })
     }

@@ -3,6 +3,7 @@
 //! A `request`, its `plan` and the verdict on an attempt are synchronous values. The driver in `attempt` does
 //! what they say, with the sockets, the clocks and the store of an [`Engine`].
 
+mod answer_copy;
 mod attempt;
 mod dispatch;
 mod engine;
@@ -16,6 +17,7 @@ mod passthrough;
 mod plan;
 mod record;
 mod refusals;
+mod repeats;
 mod request;
 mod settings;
 mod shadow;

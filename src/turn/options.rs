@@ -34,6 +34,8 @@ pub(crate) struct Options {
     /// Tools that the caller's own routing found, for a conversation that opens with this request.
     pub wanted: Vec<String>,
     pub planning: bool,
+    /// The gateway is so full that it does nothing which the client does not need.
+    pub under_load: bool,
     /// Every pick is called through `use_tool`, whatever the prices say. `eval --live` measures that route so.
     pub by_note: bool,
     pub locale: Option<String>,

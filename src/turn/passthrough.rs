@@ -1,9 +1,9 @@
 //! Forwards a request and its answer as they are, and reads a copy of the answer afterwards.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use bytes::Bytes;
-use bytestring::ByteString;
 use futures_util::{StreamExt, stream};
 use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING};
 use http::{HeaderMap, HeaderValue};
@@ -11,19 +11,16 @@ use reqwest::Response;
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 
+use super::answer_copy::{MAX_COPY_BYTES, read_copy};
 use super::attempt::{Planned, fallback_for};
 use super::engine::Engine;
 use super::exchange::{Body, Inbound, Outbound};
 use super::meter::Meter;
 use crate::fault::Fault;
 use crate::json::{Json, Object};
-use crate::reroute::read_stream;
 use crate::upstream::{self, Manner};
-use crate::usage::{Change, Fallback};
+use crate::usage::{Change, Fallback, Hidden};
 use crate::wire::{Answer, Endpoint, Format, Framing, Refusal, Sink};
-
-/// A longer answer passes all the same, and its usage goes unrecorded.
-const MAX_COPY_BYTES: usize = 8 << 20;
 
 /// The record and the answer, once its copy has been read.
 pub(super) type Reading = JoinHandle<(Meter, Option<Answer>)>;
@@ -45,10 +42,11 @@ pub(super) async fn pass(
     engine: &Engine,
     inbound: &Inbound,
     edited: Option<Json>,
-    meter: Meter,
+    mut meter: Meter,
     afterwards: Option<Afterwards>,
 ) -> Outbound {
-    relay(inbound, forward(engine, inbound, edited, afterwards.is_some()).await, meter, afterwards)
+    let sent = forward(engine, inbound, edited, afterwards.is_some(), &mut meter).await;
+    relay(inbound, sent, meter, afterwards)
 }
 
 /// Sends a plan whose answer we cannot act on. Its one hidden call is the client's own request.
@@ -61,24 +59,25 @@ pub(super) async fn pass_planned(mut planned: Planned, mut meter: Meter) -> Outb
     planned.report(&mut meter.record);
     let edited_bytes = edited.as_ref().map(|body| body.as_str().len());
     let can_fall_back = edited.is_some() && !planned.plan.request().is_constrained();
-    let mut sent = forward(&engine, &inbound, edited, false).await;
+    let mut sent = forward(&engine, &inbound, edited, false, &mut meter).await;
     if let Ok(response) = &mut sent
         && can_fall_back
         && !response.status().is_success()
     {
         let refusal = Refusal::read(response.status(), &upstream::peek(response, engine.settings.max_held).await);
         if fallback_for(&planned.plan, &refusal, edited_bytes).is_some() {
+            meter.hide_call(Hidden::Refusal);
             let record = &mut meter.record;
             record.fallback = Some(Fallback::Original);
             record.tools = Change::none(record.tools.before);
             record.tokens = Change::none(record.tokens.before);
-            sent = forward(&engine, &inbound, None, false).await;
+            sent = forward(&engine, &inbound, None, false, &mut meter).await;
         }
     }
     relay(&inbound, sent, meter, None)
 }
 
-async fn forward(engine: &Engine, inbound: &Inbound, edited: Option<Json>, must_read: bool) -> Result<Response, Fault> {
+async fn forward(engine: &Engine, inbound: &Inbound, edited: Option<Json>, must_read: bool, meter: &mut Meter) -> Result<Response, Fault> {
     let mut headers = inbound.headers.clone();
     if edited.is_some() {
         headers = upstream::without_body_headers(headers);
@@ -89,10 +88,12 @@ async fn forward(engine: &Engine, inbound: &Inbound, edited: Option<Json>, must_
         headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
     }
     let body = edited.map_or_else(|| inbound.body.clone(), Json::into_bytes);
-    engine
-        .upstream
-        .post(Manner::Verbatim, inbound.base.join(&inbound.uri), &headers, body, inbound.signer.as_ref())
-        .await
+    let url = inbound.base.join(&inbound.uri);
+    meter.begin_call();
+    let response = engine.upstream.post(Manner::Verbatim, url, &headers, body, inbound.signer.as_ref()).await?;
+    meter.note_status(response.status());
+    engine.repeats.note_status(response.status(), Instant::now());
+    Ok(response)
 }
 
 fn relay(
@@ -156,14 +157,10 @@ impl Drop for Tap {
         let format = self.format;
         let headers = std::mem::take(&mut self.headers);
         let reading = runtime.spawn_blocking(move || {
-            let body = upstream::decompress(&headers, &copy.into(), 4 * MAX_COPY_BYTES).ok();
-            let answer = body.and_then(|body| match Framing::of(&headers, &body) {
-                Some(framing) => read_stream(format, framing, &body),
-                None => format.read_answer(Object::parse(ByteString::try_from(body).ok()?)?),
-            });
+            let answer = read_copy(format, &headers, copy.into());
             if let Some(answer) = &answer {
                 meter.end();
-                meter.record.usage.extend(format.usage_keys().read(&answer.usage));
+                format.usage_keys().read(&answer.usage).into_iter().for_each(|usage| meter.note_usage(usage));
                 meter.record.called =
                     answer.blocks.iter().filter_map(|block| block.call()).map(|call| call.name.clone()).collect();
             }

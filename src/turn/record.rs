@@ -1,8 +1,13 @@
 //! What a request's record says of its plan.
 
+use std::collections::{HashMap, HashSet};
+
 use super::plan::{BYTES_PER_TOKEN, Plan};
 use crate::conversation::{Message, Role};
-use crate::usage::{Layout, Picked, Record};
+use crate::select::Selection;
+use crate::usage::{Layout, Makeup, Names, Opened, Picked, Record};
+
+const NEAR_MISSES: usize = 5;
 
 pub(super) fn describe(plan: &Plan, record: &mut Record) {
     let offer = plan.offer();
@@ -10,13 +15,66 @@ pub(super) fn describe(plan: &Plan, record: &mut Record) {
     record.tokens = offer.tokens();
     record.continued = offer.is_continued();
     record.reason = offer.opening().reason;
-    record.layout = Some(layout(plan));
+    record.shown = (0..plan.request().tools().len()).map(|tool| offer.is_shown(tool)).collect();
+    let makeup = record.layout.take().and_then(|layout| layout.makeup).unwrap_or_else(|| makeup(plan));
+    record.layout = Some(Layout { makeup: Some(makeup), needed: Some(needed(plan, &record.called)), ..layout(plan) });
     // An earlier plan of the same request may have picked some of them too.
     for pick in plan.picks() {
         if record.picks.iter().all(|earlier| earlier.tool != pick.tool.name) {
-            record.picks.push(Picked { tool: pick.tool.name.clone(), reason: pick.reason.kind().to_owned() });
+            let (reason, confidence) = (pick.reason.kind().to_owned(), (100.0 * pick.confidence).round() as u8);
+            record.picks.push(Picked { tool: pick.tool.name.clone(), reason, confidence: Some(confidence) });
         }
     }
+}
+
+/// Writes how a plan starts out, before the model has asked for anything.
+pub(super) fn describe_start(plan: &Plan, selection: Option<&Selection>, record: &mut Record) {
+    let (request, offer) = (plan.request(), plan.offer());
+    if !offer.is_trimmed() {
+        return;
+    }
+    let names = |test: &dyn Fn(usize) -> bool| Names::new(&request.names(&request.tools_where(test)));
+    record.opening = Some(Opened {
+        inherited: offer.is_continued(),
+        choice: plan.decision().map(|decision| decision.choice),
+        route: offer.route(),
+        declared: names(&|tool| offer.is_declared(tool)),
+        appended: names(&|tool| offer.is_shown(tool) && !offer.is_declared(tool)),
+    });
+    let ranked = selection.into_iter().flat_map(Selection::ranked);
+    let omitted = ranked.filter(|tool| request.permitted().contains(*tool) && !offer.is_shown(*tool));
+    record.near_misses = omitted.take(NEAR_MISSES).map(|tool| request.name(tool).to_owned()).collect();
+}
+
+/// The tokens that a client would have sent which knew what is `called` now.
+fn needed(plan: &Plan, called: &[String]) -> usize {
+    let context = plan.request().context();
+    let toolset = &context.catalog().toolset;
+    let names = context.called().chain(called.iter().map(String::as_str));
+    let tools: HashSet<usize> = names.filter_map(|name| toolset.catalog.position(name)).collect();
+    toolset.unmanaged.tokens + tools.iter().map(|tool| toolset.entries[*tool].original_tokens()).sum::<usize>()
+}
+
+fn makeup(plan: &Plan) -> Makeup {
+    let request = plan.request();
+    let view = request.view();
+    let mut makeup = Makeup { system: view.system.len() / BYTES_PER_TOKEN, ..Makeup::default() };
+    let (mut tools_by_id, mut results) = (HashMap::new(), HashMap::<&str, usize>::new());
+    for message in &view.messages {
+        // Some servers give every call the same id, so the latest stands.
+        tools_by_id.extend(message.calls.iter().map(|call| (call.id.as_str(), call.name.as_str())));
+        let mut rest = tokens(message);
+        for result in &message.results {
+            let name = tools_by_id.get(&*result.call).copied().unwrap_or(&result.call);
+            // Any other name is a client's text, which the log is not to hold.
+            let is_tool = request.tools().get(name).is_some()
+                || request.wire().toolset.unmanaged.names.iter().any(|unmanaged| unmanaged == name);
+            *results.entry(if is_tool { name } else { "" }).or_default() += result.bytes / BYTES_PER_TOKEN;
+            rest = rest.saturating_sub(result.bytes / BYTES_PER_TOKEN);
+        }
+        *if message.role == Role::System { &mut makeup.system } else { &mut makeup.history } += rest;
+    }
+    Makeup { results: results.into_iter().map(|(name, tokens)| (name.to_owned(), tokens)).collect(), ..makeup }
 }
 
 /// The request's place in the provider's cache.
@@ -42,6 +100,7 @@ pub(super) fn layout(plan: &Plan) -> Layout {
         appended: request.wire().toolset.lean_tokens(appended),
         under_way: answered.is_some() || view.previous.is_some(),
         caches: plan.conditions().forecast.caches,
+        ..Layout::default()
     }
 }
 

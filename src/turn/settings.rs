@@ -44,6 +44,8 @@ pub(crate) struct Settings {
     /// Of one attempt's answer, all of which is kept until its verdict.
     pub max_held: usize,
     pub log_prompts: bool,
+    /// The share of the trimmed requests that are compared with the client's own.
+    pub verify: f64,
     pub observer: Option<Observer>,
 }
 
@@ -71,6 +73,7 @@ impl Default for Settings {
             max_event: 32 << 20,
             max_held: 128 << 20,
             log_prompts: false,
+            verify: 0.0,
             observer: None,
         }
     }

@@ -39,6 +39,7 @@ async fn rehearse(engine: &Arc<Engine>, inbound: &Inbound, mut meter: Meter, ans
     let mut missed: Vec<usize> = called.filter(|tool| !planned.plan.offer().is_shown(*tool)).collect();
     missed.sort_unstable();
     missed.dedup();
+    planned.report(record);
     imagine_call(&mut planned, record.usage.last());
     if !missed.is_empty() {
         planned.plan.request().catalog().prepare_companions(missed.iter().copied()).await;

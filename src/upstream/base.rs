@@ -69,6 +69,11 @@ impl Base {
         self.0.host_str().unwrap_or_default()
     }
 
+    #[cfg(feature = "otel")]
+    pub fn port(&self) -> Option<u16> {
+        self.0.port_or_known_default()
+    }
+
     /// With any credential.
     #[cfg(feature = "cli")]
     pub fn url(&self) -> &str {

@@ -9,6 +9,7 @@ use std::time::SystemTime;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::logged_tools::LoggedTools;
 use super::{Listing, Record};
 
 const PREFIX: &str = "usage-";
@@ -52,8 +53,9 @@ pub(super) struct Folder {
 struct Open {
     file: File,
     path: PathBuf,
-    /// Without the first listing, or a large one would fill each file by itself.
+    /// Without the first catalog, or a large one would fill each file by itself.
     bytes: u64,
+    /// The digests of the listings and the lists of tools that it holds.
     listed: HashSet<String>,
 }
 
@@ -63,16 +65,22 @@ impl Folder {
     }
 
     /// After an error the next record goes to a new file, and so does not join a torn line.
-    pub fn append(&mut self, record: &Record) -> io::Result<()> {
+    pub fn append(&mut self, mut record: Record) -> io::Result<()> {
         let usable = self.open.take().filter(|open| open.bytes < self.bound / FILES && open.path.exists());
         let mut open = usable.map_or_else(|| self.begin(), Ok)?;
+        let (has_catalog, mut catalog_bytes) = (!open.listed.is_empty(), 0);
         if let (Some(layout), Some(toolset)) = (&record.layout, &record.toolset)
             && open.listed.insert(layout.catalog.clone())
         {
-            let bytes = open.write(&Listing::new(&layout.catalog, toolset))?;
-            open.bytes += if open.listed.len() > 1 { bytes } else { 0 };
+            catalog_bytes += open.write(&Listing::new(&layout.catalog, toolset))?;
         }
-        open.bytes += open.write(record)?;
+        if let Some(tools) = record.request.as_mut().and_then(|(path, body)| LoggedTools::take(path, body)) {
+            if open.listed.insert(tools.digest.clone()) {
+                catalog_bytes += open.write(&tools)?;
+            }
+            record.request_tools = Some(tools.digest);
+        }
+        open.bytes += open.write(&record)? + if has_catalog { catalog_bytes } else { 0 };
         self.open = Some(open);
         Ok(())
     }

@@ -5,14 +5,18 @@
 use std::fmt;
 use std::sync::Arc;
 
+use http::HeaderMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::story::{Attempt, Makeup, Opened};
+use super::verification::Verification;
 use crate::fault::Fault;
 use crate::json::Json;
 use crate::mode::Mode;
 use crate::untrimmed::Untrimmed;
-use crate::wire::{Toolset, Usage};
+use crate::upstream::Base;
+use crate::wire::{Format, Toolset, Usage};
 
 /// The version of the usage log's lines.
 pub(crate) const VERSION: u32 = 1;
@@ -42,6 +46,14 @@ pub(crate) struct Record {
     pub layout: Option<Layout>,
     /// The tools that this request added.
     pub picks: Vec<Picked>,
+    /// The likeliest tools that the first call went without.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub near_misses: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub opening: Option<Opened>,
+    /// Every call to the provider, refused ones too.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub attempts: Vec<Attempt>,
     /// The tools whose calls the client got.
     pub called: Vec<String>,
     /// The tools that the model asked for, or called without having been shown them.
@@ -70,12 +82,23 @@ pub(crate) struct Record {
     /// The path and the body of the request, where prompts are logged.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub request: Option<(String, Json)>,
+    /// The digest of the tools that have been taken out of that body, to stand on a line of their own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request_tools: Option<String>,
+    /// A record with this follows that of its request, and has the same id and time. Its calls are the repeats.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verification: Option<Verification>,
     /// What `toolsieve mcp` did. `agents` then holds the server of the tool that was called.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mcp: Option<McpEvent>,
     /// The client's tools. They are too many to repeat on every line.
     #[serde(skip)]
     pub toolset: Option<Arc<Toolset>>,
+    /// For each of them, whether the model had its definition in the end. Empty where there was no plan.
+    #[serde(skip)]
+    pub shown: Vec<bool>,
+    #[serde(skip)]
+    pub whereabouts: Option<Arc<Whereabouts>>,
     /// Our own error, where the answer is one.
     #[serde(skip)]
     pub fault: Option<Fault>,
@@ -89,6 +112,17 @@ impl Record {
 
     pub fn of_mcp(event: McpEvent) -> Self {
         Self { mcp: Some(event), ..Self::new("", "mcp", http::StatusCode::OK) }
+    }
+
+    /// The start of the record that follows this one where its request is verified.
+    pub fn for_verification(&self) -> Self {
+        Self {
+            time: self.time,
+            model: self.model.clone(),
+            mode: self.mode,
+            whereabouts: self.whereabouts.clone(),
+            ..Self::new(&self.id, "verify", http::StatusCode::OK)
+        }
     }
 
     /// The request is answered with an error of ours.
@@ -113,6 +147,18 @@ impl Record {
         self.mode == Mode::Shadow
     }
 
+    /// Whether the model never had the definition of this tool of the client's.
+    pub fn omits(&self, tool: &str) -> bool {
+        let position = self.toolset.as_ref().and_then(|toolset| toolset.catalog.position(tool));
+        position.and_then(|position| self.shown.get(position)) == Some(&false)
+    }
+
+    /// How long the client waited for calls that it never saw.
+    pub fn hidden_milliseconds(&self) -> f64 {
+        let hidden = self.attempts.iter().filter(|attempt| attempt.hidden.is_some());
+        hidden.fold(0.0, |sum, attempt| sum + attempt.milliseconds)
+    }
+
     /// The sum of all its calls.
     pub fn billed(&self) -> Usage {
         let sum = |count: fn(&Usage) -> u64| self.usage.iter().map(count).fold(0, u64::saturating_add);
@@ -123,6 +169,14 @@ impl Record {
             output: sum(|usage| usage.output),
         }
     }
+}
+
+/// Where a request came from and went, for its trace.
+pub(crate) struct Whereabouts {
+    /// The client's `traceparent` and `tracestate`.
+    pub trace: HeaderMap,
+    pub format: &'static dyn Format,
+    pub upstream: Base,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -184,11 +238,19 @@ pub(crate) struct Layout {
     pub under_way: bool,
     /// As far as the gateway knew, the provider cached such requests.
     pub caches: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub makeup: Option<Makeup>,
+    /// The tokens of the client's tools that the conversation has called so far, and of those that always stay.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub needed: Option<usize>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Picked {
     pub tool: String,
     /// A kind of reason, such as `keyword`, without the user's words.
     pub reason: String,
+    /// In percent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confidence: Option<u8>,
 }

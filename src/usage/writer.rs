@@ -32,7 +32,7 @@ impl Writer {
             let mut warned = None::<Instant>;
             while let Some((mut record, _room)) = waiting.blocking_recv() {
                 record.request.iter_mut().for_each(|(_, body)| *body = without_credentials(body));
-                let Err(error) = folder.append(&record) else { continue };
+                let Err(error) = folder.append(record) else { continue };
                 lost.fetch_add(1, Ordering::Relaxed);
                 if warned.is_none_or(|last| last.elapsed() > BETWEEN_WARNINGS) {
                     warned = Some(Instant::now());

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::arguments::object_in;
 use crate::conversation::Call;
-use crate::json::Object;
+use crate::json::{Json, Object};
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Kind {
@@ -29,6 +29,14 @@ impl Block {
             Kind::Call(call) => Some(call),
             _ => None,
         }
+    }
+
+    /// The tool and the input of a block of [`Kind::Custom`]. A built-in tool without a name goes by its type.
+    pub fn custom_call(&self) -> (String, String) {
+        let call = self.raw.get("custom").map_or_else(|| self.raw.clone(), Json::open);
+        let input = ["input", "action", "actions", "operation"].iter().find_map(|key| call.get(key));
+        let name = call.get("name").map_or_else(|| call.text("type"), Json::text);
+        (name.into(), input.map(Json::to_string).unwrap_or_default())
     }
 
     pub fn text(&self) -> Option<&str> {

@@ -4,7 +4,7 @@ use http::{HeaderMap, StatusCode, Uri};
 
 use super::answer::{Answer, Block, Ending, UsageKeys};
 use super::model;
-use super::request::{Patch, Replay, Reply, Request, View};
+use super::request::{Effect, Patch, Replay, Reply, Request, View};
 use super::stream::{Decoder, Encoder};
 use super::toolset::Shape;
 use crate::catalog::Tool;
@@ -106,7 +106,7 @@ pub(crate) trait Api {
         (path.to_owned(), body.with("stream", true))
     }
 
-    /// A request whose answer no later one continues.
+    /// A request whose answer the provider is not to keep.
     fn unstored(&self, body: Json) -> Json {
         body
     }
@@ -184,6 +184,9 @@ pub(crate) trait Requests {
     fn read(&self, body: &Object, uri: &Uri) -> Option<View>;
 
     fn write(&self, request: &Request, patch: Patch) -> Json;
+
+    /// `None` where sending the request again, [unstored](Api::unstored), can change nothing.
+    fn effect(&self, request: &Request) -> Option<Effect>;
 
     /// Whether the model signs its reasoning together with all that precedes it.
     fn signs_prefix(&self, model: &str) -> bool {

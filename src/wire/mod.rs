@@ -39,7 +39,7 @@ pub use file::simplify;
 pub use format::Vendor;
 pub(crate) use format::{Endpoint, Format};
 pub(crate) use formats::{DEFAULT_FORMAT, FORMATS, detect, detect_with, format_named, owner, vendors};
-pub(crate) use request::{Obstacle, Patch, Replay, Reply, Request, Thread, View, parse_body};
+pub(crate) use request::{Effect, Obstacle, Patch, Replay, Reply, Request, Thread, View, parse_body};
 pub(crate) use stream::{Decoder, END_OF_STREAM, Encoder, Framing, Piece, Sink, Step};
 pub(crate) use toolset::{Declaration, KnownEntries, Listing, Shape, Toolset};
 pub(crate) use unmanaged::{may_be_unmanaged, unmanaged_names};

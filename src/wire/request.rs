@@ -76,6 +76,21 @@ impl Obstacle {
     }
 }
 
+/// What a request may do at the provider, besides getting an answer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Effect {
+    /// The provider runs some of its tools. Any kind that is not known to run at the client counts as such.
+    ServerTools,
+    /// It belongs to a conversation that the provider keeps, or uses a prompt that is stored there with its tools.
+    Stored,
+}
+
+impl Effect {
+    pub(super) fn of(is_stored: bool, has_server_tools: bool) -> Option<Self> {
+        if is_stored { Some(Self::Stored) } else { has_server_tools.then_some(Self::ServerTools) }
+    }
+}
+
 /// A request's body. `known` may give the list of tools with which a text starts, which is then not scanned.
 pub(crate) fn parse_body(text: ByteString, known: impl Fn(&str) -> Option<Json>) -> Option<Object> {
     Object::parse_knowing(text, |key, rest| (key.as_str() == "\"tools\"").then(|| known(rest)).flatten())

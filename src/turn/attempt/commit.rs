@@ -2,13 +2,14 @@
 
 use std::time::Instant;
 
-use super::planner::Planned;
+use super::planner::{Planned, Planner};
 use crate::conversation::{Message, Role, called};
 use crate::ledger::{Entry, Form, Stored};
 use crate::mode::Mode;
 use crate::routing::Example;
 use crate::select::{Query, in_words};
 use crate::turn::plan::Plan;
+use crate::turn::request::Context;
 use crate::wire::Block;
 
 /// A call that the router missed teaches more than one that it foresaw.
@@ -37,9 +38,10 @@ pub(in crate::turn) struct Delivered<'a> {
 
 pub(in crate::turn) async fn commit(Planned { planner, plan, .. }: &Planned, mut delivered: Delivered<'_>) {
     delivered.stored_as.take_if(|_| !planner.context.view().stores_answer);
+    let calls = delivered.shown.iter().filter_map(Block::call).map(|call| &call.name);
     if let Some(learner) = &planner.engine.router.learner
         && !delivered.is_prompt_cut
-        && let Some(example) = example(plan, &delivered)
+        && let Some(example) = example(&planner.context, calls, delivered.missed)
     {
         learner.learn(planner.asker.tenant, example);
     }
@@ -88,17 +90,25 @@ fn entry(plan: &Plan, delivered: &Delivered) -> Option<(Vec<Message>, Entry)> {
     Some((shown, Entry { shown: plan.offer().shown_digest(), ..entry }))
 }
 
-/// What the tools that the client was told to run teach.
-fn example(plan: &Plan, delivered: &Delivered) -> Option<Example> {
-    let (context, tools) = (plan.request().context(), plan.request().tools());
-    let messages = context.messages();
+/// Learns that the request needed `tools`, though the model went without them and did not ask.
+pub(super) fn teach_silent_misses(planner: &Planner, tools: &[String]) {
+    if let Some(learner) = &planner.engine.router.learner
+        && let Some(example) = example(&planner.context, tools.iter(), tools)
+    {
+        learner.learn(planner.asker.tenant, example);
+    }
+}
+
+/// What an answer's `calls` teach.
+fn example<'a>(context: &Context, calls: impl Iterator<Item = &'a String>, missed: &[String]) -> Option<Example> {
+    let (messages, tools) = (context.messages(), &context.catalog().toolset.catalog);
     let this_turn = &messages[messages.iter().rposition(|message| message.role == Role::User).unwrap_or(0)..];
     let mut first_calls: Vec<(String, f32)> = Vec::new();
-    for name in delivered.shown.iter().filter_map(Block::call).map(|call| &call.name) {
+    for name in calls {
         let is_repeat =
             called(this_turn).chain(first_calls.iter().map(|(name, _)| name.as_str())).any(|other| other == name);
         if tools.get(name).is_some() && !is_repeat {
-            let for_a_miss = if delivered.missed.contains(name) { MISSED_EMPHASIS } else { 1.0 };
+            let for_a_miss = if missed.contains(name) { MISSED_EMPHASIS } else { 1.0 };
             let for_its_place = if context.is_user_turn() { 1.0 } else { MID_LOOP_EMPHASIS };
             first_calls.push((name.clone(), for_a_miss * for_its_place));
         }

@@ -16,6 +16,7 @@ use super::fallback::{fallback_for, start_after, undeclared_tool};
 use super::findings::{Findings, is_our_doing};
 use super::ladder::{Ladder, Outcome, Step};
 use super::planner::{Planned, Planner};
+use super::verify;
 use super::verdict::{Delivery, HandOff, Judge, Matches, Verdict};
 use crate::fault::Fault;
 use crate::json::{Json, Object};
@@ -25,7 +26,7 @@ use crate::turn::exchange::Outbound;
 use crate::turn::meter::Meter;
 use crate::turn::plan::{Start, text_tools};
 use crate::upstream::{self, Manner};
-use crate::usage::{Fallback, Record};
+use crate::usage::{Fallback, Hidden, Record};
 use crate::wire::{Answer, Block, Ending, ErrorBody, Framing, Refusal};
 
 struct Driver {
@@ -118,12 +119,15 @@ impl Driver {
                 Reading::Refused => continue,
                 Reading::Passed => return Ok(()),
             };
+            self.client.meter.end_call();
+            let repairs = self.ladder.repairs();
             match self.judge(&mut attempt.answer).await {
                 Verdict::Deliver(delivery) => {
                     self.deliver(attempt, delivery).await;
                     return Ok(());
                 }
-                Verdict::AskAgain => {}
+                Verdict::AskAgain if self.ladder.repairs() > repairs => self.client.meter.hide_call(Hidden::Repair),
+                Verdict::AskAgain => self.client.meter.hide_call(Hidden::Reroute),
                 Verdict::HandOff(hand_off) => self.hand_off(hand_off).await?,
             }
             self.usages.push(attempt.answer.usage);
@@ -146,7 +150,10 @@ impl Driver {
         let body = edited.unwrap_or_else(|| context.bytes().clone());
         let url = inbound.base.join(&inbound.uri);
         let call = engine.upstream.post(Manner::Plain, url, &inbound.headers, body, inbound.signer.as_ref());
+        self.client.meter.begin_call();
         let response = self.client.during(call).await?;
+        self.client.meter.note_status(response.status());
+        engine.repeats.note_status(response.status(), Instant::now());
         self.client.headers = upstream::without_body_headers(upstream::end_to_end(response.headers()));
         Ok(response)
     }
@@ -159,10 +166,12 @@ impl Driver {
         {
             self.ladder.climb(Outcome { asks_for_tools: true, ..Outcome::default() });
             self.missed.push(plan.request().name(tool).to_owned());
+            self.client.meter.hide_call(Hidden::Reroute);
             return Ok(true);
         }
         let fallback = fallback_for(plan, refusal, self.edited).filter(|fallback| self.ladder.fall_back(*fallback));
         let Some(fallback) = fallback else { return Ok(false) };
+        self.client.meter.hide_call(Hidden::Refusal);
         self.planned = self.planner.plan(start_after(plan, fallback, &self.missed)).await?;
         Ok(true)
     }
@@ -257,7 +266,7 @@ impl Driver {
             if !self.is_prompt_cut {
                 self.planned.observe(&usage);
             }
-            self.client.meter.record.usage.push(usage);
+            self.client.meter.note_usage(usage);
         }
         self.planned.plan.note_stored(answer.continuation.as_deref());
         let findings = self.examine(answer);
@@ -338,6 +347,7 @@ impl Driver {
     }
 
     async fn hand_off(&mut self, HandOff { agent, tool }: HandOff) -> Result<(), Fault> {
+        self.client.meter.hide_call(Hidden::HandOff);
         self.visited.push(agent.clone());
         self.client.meter.record.agents.push(agent.clone());
         // Reasoning that was signed under one agent's opening is refused under another's.
@@ -348,20 +358,23 @@ impl Driver {
     }
 
     async fn deliver(&mut self, Attempt { answer, bytes }: Attempt, delivery: Delivery) {
+        let is_joined = !self.shown.is_empty();
+        let shown = [std::mem::take(&mut self.shown), delivery.shown.clone()].concat();
+        self.client.meter.record.called = shown.iter().filter_map(Block::call).map(|call| call.name.clone()).collect();
         self.report();
         let Planner { engine, context, model_key, .. } = &self.planner;
         let (format, settings) = (context.format(), context.settings());
-        let is_joined = !self.shown.is_empty();
         let is_edited = !self.usages.is_empty() || delivery.truth.is_some() || settings.text_tools;
-        let shown = [std::mem::take(&mut self.shown), delivery.shown.clone()].concat();
         let usage = (!self.usages.is_empty() && !answer.usage.is_empty())
             .then(|| format.usage_keys().merge(&self.usages, &answer.usage, settings.billed_usage));
         let ending = Ending { last: &answer, shown: &shown, usage };
         self.client.relay.iter_mut().for_each(|relay| relay.finish(&delivery.held, &ending));
 
-        self.client.meter.record.called = shown.iter().filter_map(Block::call).map(|call| call.name.clone()).collect();
         if self.planned.plan.offer().is_trimmed() {
             engine.outlook.count_trimmed(*model_key, self.ladder.reroutes());
+            if !answer.is_final && engine.repeats.is_due(settings.verify) {
+                verify::afterwards(&self.planned, &shown, &mut self.client.meter);
+            }
         }
         if self.ladder.fallback() == Some(Fallback::NativeRoute) {
             engine.refusals.note(*model_key, Instant::now());

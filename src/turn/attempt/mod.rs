@@ -1,11 +1,13 @@
 //! One call to the provider, and what becomes of it.
 //!
 //! `findings`, `ladder`, `verdict` and `fallback` decide, synchronously. `driver` does what they say, and with
-//! `intake`, `planner`, `client_stream` and `commit` it does all the waiting.
+//! `intake`, `planner`, `client_stream` and `commit` it does all the waiting. `verify` follows
+//! some answers with the client's own request, and `comparison` says what that shows.
 
 mod callee;
 mod client_stream;
 mod commit;
+mod comparison;
 mod driver;
 mod fallback;
 mod findings;
@@ -15,6 +17,7 @@ mod planner;
 #[cfg(test)]
 mod tests;
 mod verdict;
+mod verify;
 mod wishes;
 
 pub(super) use commit::{Delivered, commit};

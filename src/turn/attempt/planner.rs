@@ -39,6 +39,8 @@ pub(in crate::turn) struct Planned {
     /// The plan has a new opening, of which no usage has been reported yet.
     is_opening: bool,
     expectation: Option<Expectation>,
+    /// A record has been told how the plan started out.
+    is_reported: bool,
 }
 
 impl Planner {
@@ -54,7 +56,7 @@ impl Planner {
         let plan = outline.complete(routed.as_ref().map(|routed| &*routed.selection));
         let expect = |(prefix, decision)| self.engine.outlook.expect(prefix, decision, self.context.price());
         let expectation = prefix.zip(plan.decision()).map(expect);
-        Ok(Planned { planner: self.clone(), plan, routed, is_opening: prefix.is_some(), expectation })
+        Ok(Planned { planner: self.clone(), plan, routed, is_opening: prefix.is_some(), expectation, is_reported: false })
     }
 
     async fn request(&self, agent: Option<String>) -> Result<Request> {
@@ -114,9 +116,8 @@ impl Planner {
         let permitted = request.permitted().pickable();
         let routed = self.engine.router.select(request.catalog(), &self.asker, query, permitted, Effort::Local).await;
         let selection = routed.unwrap_or_default().selection;
-        let ranked = selection.picks.iter().map(|pick| pick.position).chain(selection.rest.iter().copied());
         let is_new = |tool: &usize| request.permitted().contains(*tool) && !plan.offer().is_shown(*tool);
-        ranked.filter(is_new).take(request.limits().max_tools).collect()
+        selection.ranked().filter(is_new).take(request.limits().max_tools).collect()
     }
 
     pub(super) async fn look_up(&self, request: &Request, wishes: Vec<String>) -> Matches {
@@ -167,7 +168,10 @@ impl Planned {
     }
 
     /// Writes into `record` how the plan stands.
-    pub fn report(&self, record: &mut Record) {
+    pub fn report(&mut self, record: &mut Record) {
+        if !std::mem::replace(&mut self.is_reported, true) {
+            record::describe_start(&self.plan, self.routed.as_ref().map(|routed| &*routed.selection), record);
+        }
         record::describe(&self.plan, record);
         if let Some(routed) = &self.routed {
             record.lexical |= routed.lexical;

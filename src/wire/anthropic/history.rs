@@ -86,7 +86,7 @@ fn read(item: &Object) -> Message {
             "tool_result" => {
                 let mut result = Message::empty(Role::Tool);
                 read_content(&mut result, block.get("content"));
-                message.role = Role::Tool;
+                message.answers(block.text("tool_use_id"), result.text.len());
                 message.attachments.extend(result.attachments);
                 texts.push(result.text);
             }

@@ -12,7 +12,7 @@ use crate::wire::cache_markers::{has_marker, with_cached_part};
 use crate::wire::format::{Api, History, Requests, ToolLists};
 use crate::wire::model::{is_gemini, signs_prefix, version};
 use crate::wire::openai::read_content;
-use crate::wire::{Endpoint, Obstacle, Patch, Request, Shape, Thread, Vendor, View, bedrock};
+use crate::wire::{Effect, Endpoint, Obstacle, Patch, Request, Shape, Thread, Vendor, View, bedrock};
 
 impl Api for Anthropic {
     fn name(&self) -> &'static str {
@@ -184,6 +184,12 @@ impl Requests for Anthropic {
         self.wrapped(&request.body, body)
     }
 
+    fn effect(&self, request: &Request) -> Option<Effect> {
+        let body = &request.body;
+        let has_servers = body.has("container") || !body.items("mcp_servers").is_empty();
+        Effect::of(body.has("thread"), has_servers || !body.objects("tools").iter().all(runs_at_client))
+    }
+
     fn signs_prefix(&self, model: &str) -> bool {
         signs_prefix(model) || bedrock::hides_its_model(model)
     }
@@ -202,6 +208,11 @@ fn system_with(body: &Object, text: &str, is_signed: bool) -> Vec<Object> {
     let mut markers: Vec<Json> = marked.filter_map(|tool| tool.open().remove("cache_control")).collect();
     let of_tools = (markers.len() < MAX_MARKERS).then(|| markers.pop()).flatten();
     with_cached_part(theirs, ours, of_tools, is_signed)
+}
+
+fn runs_at_client(tool: &Object) -> bool {
+    let kind = tool.text("type");
+    kind.is_empty() || ["custom", "bash_", "text_editor_", "computer_", "memory_"].iter().any(|start| kind.starts_with(start))
 }
 
 fn runs_tool_search(tools: &Json) -> bool {

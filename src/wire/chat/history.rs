@@ -19,6 +19,9 @@ impl History for Chat {
             _ => Role::User,
         });
         read_content(&mut message, item.get("content"));
+        if message.role == Role::Tool {
+            message.answers(item.get("tool_call_id").map_or_else(|| item.text("name"), Json::text), message.text.len());
+        }
         let calls = item.objects("tool_calls");
         message.has_reasoning = REASONING.iter().chain(&SIGNATURES).any(|key| item.has(key))
             || calls.iter().any(|call| call.has("extra_content"));

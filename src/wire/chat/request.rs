@@ -10,7 +10,7 @@ use crate::untrimmed::Untrimmed;
 use crate::wire::format::{Api, History, Requests, ToolLists};
 use crate::wire::model::{is_gemini, is_openais};
 use crate::wire::openai::{self, read_tool_choice};
-use crate::wire::{Endpoint, Framing, Obstacle, Patch, Request, Shape, Vendor, View};
+use crate::wire::{Effect, Endpoint, Framing, Obstacle, Patch, Request, Shape, Vendor, View};
 
 impl Api for Chat {
     fn name(&self) -> &'static str {
@@ -32,6 +32,12 @@ impl Api for Chat {
             "/v1/chat/completions".to_owned(),
             max_tokens.into_iter().fold(object! {"model": model}, |body, tokens| body.with(bound, tokens)),
         )
+    }
+
+    /// OpenAI refuses `metadata` for an answer that it is not to store.
+    fn unstored(&self, body: Json) -> Json {
+        let opened = body.open();
+        if opened.flag("store") == Some(true) { opened.with("store", false).without("metadata").into() } else { body }
     }
 
     fn error(&self, status: StatusCode, message: &str) -> Object {
@@ -81,6 +87,12 @@ impl Requests for Chat {
             named,
             ..View::default()
         })
+    }
+
+    fn effect(&self, request: &Request) -> Option<Effect> {
+        let runs_at_client = |tool: &Object| tool.is("type", "function") || tool.is("type", "custom");
+        let has_server_tools = !request.body.objects("tools").iter().all(runs_at_client);
+        openai::effect_of_extensions(&request.body).or(Effect::of(false, has_server_tools))
     }
 
     fn write(&self, request: &Request, patch: Patch) -> Json {

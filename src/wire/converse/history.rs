@@ -23,8 +23,10 @@ impl History for Converse {
                 message.has_reasoning = true;
                 message.ids.extend(seal(&block));
             } else if block.has(RESULT) && !is_answer {
-                message.role = Role::Tool;
-                parts.extend(block.open(RESULT).objects("content"));
+                let result = block.open(RESULT);
+                let content = result.objects("content");
+                message.answers(result.text(CALL_ID), content.iter().filter_map(words).map(|text| text.len()).sum());
+                parts.extend(content);
             } else {
                 parts.push(block);
             }

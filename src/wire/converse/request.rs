@@ -9,7 +9,7 @@ use crate::conversation::{Message, Role};
 use crate::json::{Json, Object, object};
 use crate::untrimmed::Untrimmed;
 use crate::wire::format::{Api, History, Requests, ToolLists};
-use crate::wire::{Endpoint, Framing, Obstacle, Patch, Request, Shape, Vendor, View, bedrock, model};
+use crate::wire::{Effect, Endpoint, Framing, Obstacle, Patch, Request, Shape, Vendor, View, bedrock, model};
 
 const STREAMED: &str = "converse-stream";
 const SPECIFICATION: &str = "toolSpec";
@@ -141,6 +141,15 @@ impl Requests for Converse {
             Some(_) => request.body.clone().with("input", request.body.open("input").with("converse", body)).into(),
             None => body.into(),
         }
+    }
+
+    fn effect(&self, request: &Request) -> Option<Effect> {
+        let tools = request.body.open("toolConfig").objects("tools");
+        let has_system_tool = tools.iter().any(|entry| !entry.has(SPECIFICATION) && !entry.has(MARKER));
+        // The model's own fields may declare more tools, in a format that is not this one.
+        let models_own = request.body.open("additionalModelRequestFields");
+        let has_others = ["tools", "mcp_servers", "container"].iter().any(|key| models_own.has(key));
+        Effect::of(false, has_system_tool || has_others)
     }
 
     fn signs_prefix(&self, model: &str) -> bool {

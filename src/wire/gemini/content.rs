@@ -45,8 +45,10 @@ pub(super) fn read(content: &Object) -> Message {
             message.ids.push(signature.text().trim_end_matches('=').replace('-', "+").replace('_', "/").into());
         }
         if let Some(response) = part.get(spelling(&part, RESPONSE)) {
-            message.role = Role::Tool;
-            texts.extend(response.open().get("response").map(|result| result.compact().as_str().into()));
+            let response = response.open();
+            let result = response.get("response").map(Json::compact);
+            message.answers(response.text("name"), result.as_ref().map_or(0, |result| result.as_str().len()));
+            texts.extend(result.map(|result| result.as_str().into()));
         } else if let Some(call) = read_call(&part) {
             message.calls.push(call);
         } else if part.flag("thought") != Some(true) {

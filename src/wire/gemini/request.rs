@@ -9,7 +9,7 @@ use crate::conversation::{Message, Role};
 use crate::json::{Json, Object, object};
 use crate::untrimmed::Untrimmed;
 use crate::wire::format::{Api, History, Requests, ToolLists};
-use crate::wire::{Endpoint, Framing, Obstacle, Patch, Request, Shape, Vendor, View};
+use crate::wire::{Effect, Endpoint, Framing, Obstacle, Patch, Request, Shape, Vendor, View};
 
 /// A request to count tokens wraps the request that it counts.
 const WRAPPER: [&str; 2] = ["generateContentRequest", "generate_content_request"];
@@ -174,6 +174,12 @@ impl Requests for Gemini {
         }
         let wrapper = spelling(&request.body, WRAPPER);
         if request.body.has(wrapper) { request.body.clone().with(wrapper, body) } else { body }.into()
+    }
+
+    fn effect(&self, request: &Request) -> Option<Effect> {
+        const AT_CLIENT: [&str; 4] = ["functionDeclarations", "function_declarations", "computerUse", "computer_use"];
+        let runs_at_client = |entry: &Object| entry.members().all(|(key, value)| AT_CLIENT.contains(&&*key) || value.is_null());
+        Effect::of(false, !request.body.objects("tools").iter().all(runs_at_client))
     }
 
     fn may_need_alternation(&self, _: &str) -> bool {

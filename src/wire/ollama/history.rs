@@ -17,6 +17,10 @@ impl History for Ollama {
             _ => Role::User,
         });
         message.text = item.text("content");
+        if message.role == Role::Tool {
+            let call = item.get("tool_call_id").map_or_else(|| item.text("tool_name"), Json::text);
+            message.answers(call, message.text.len());
+        }
         message.calls = item.objects("tool_calls").iter().map(read_call).collect();
         message.has_reasoning = !item.text("thinking").is_empty();
         message.attachments = item.items("images").iter().map(|image| object! {"image": image}).collect();

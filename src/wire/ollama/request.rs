@@ -9,7 +9,7 @@ use crate::json::{Json, Object, object};
 use crate::untrimmed::Untrimmed;
 use crate::wire::format::{Api, History, Requests, ToolLists};
 use crate::wire::openai::write_messages;
-use crate::wire::{Endpoint, Framing, Obstacle, Patch, Request, Shape, Vendor, View};
+use crate::wire::{Effect, Endpoint, Framing, Obstacle, Patch, Request, Shape, Vendor, View};
 
 /// What follows `/api/` in the server's other paths.
 const OTHER_PATHS: [&str; 13] = [
@@ -101,6 +101,10 @@ impl Requests for Ollama {
 
     fn write(&self, request: &Request, patch: Patch) -> Json {
         write_messages(request, patch, |items, text| instruct(items, text, request.view.items.is_empty()))
+    }
+
+    fn effect(&self, request: &Request) -> Option<Effect> {
+        Effect::of(false, request.body.objects("tools").iter().any(|entry| !entry.has("function")))
     }
 
     fn cuts_long_prompts(&self) -> bool {

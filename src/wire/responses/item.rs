@@ -24,6 +24,9 @@ pub(super) fn read(item: &Object) -> Message {
         "item_reference" => message.by_reference = true,
         _ => read_content(&mut message, item.get("content").or(item.get("output"))),
     }
+    if message.role == Role::Tool {
+        message.answers(item.text("call_id"), message.text.len());
+    }
     message.compacts = kind == "compaction";
     if !matches!(&*kind, "" | "message" | "reasoning" | "function_call" | "function_call_output") {
         message.details.push(item.clone());

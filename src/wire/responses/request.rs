@@ -13,7 +13,7 @@ use crate::untrimmed::Untrimmed;
 use crate::wire::format::{Api, History, Requests, ToolLists};
 use crate::wire::model::{is_gemini, version};
 use crate::wire::openai::{self, extend_content, extend_system, is_system, read_tool_choice};
-use crate::wire::{Endpoint, Framing, Obstacle, Patch, Request, Shape, Vendor, View};
+use crate::wire::{Effect, Endpoint, Framing, Obstacle, Patch, Request, Shape, Vendor, View};
 
 impl Api for Responses {
     fn name(&self) -> &'static str {
@@ -129,6 +129,17 @@ impl Requests for Responses {
         })
     }
 
+    fn effect(&self, request: &Request) -> Option<Effect> {
+        let (body, view) = (&request.body, &request.view);
+        let is_stored = view.previous.is_some()
+            || view.template.is_some()
+            || body.flag("background") == Some(true)
+            || view.messages.iter().any(|message| message.by_reference);
+        let lists = body.get("tools").cloned().into_iter().chain(view.items.iter().filter_map(added_tools));
+        let has_server_tools = !lists.flat_map(|list| list.items()).all(|tool| runs_at_client(&tool.open()));
+        Effect::of(is_stored, has_server_tools).or_else(|| openai::effect_of_extensions(body))
+    }
+
     fn write(&self, request: &Request, patch: Patch) -> Json {
         let mut body = request.body.clone();
         let mut edited = patch.items.is_some();
@@ -186,6 +197,15 @@ fn is_gpt_since(model: &str, since: (u32, u32)) -> bool {
 fn added_tools(item: &Json) -> Option<Json> {
     let item = item.open();
     item.get("tools").filter(|_| item.is("type", ADDITIONAL_TOOLS)).cloned()
+}
+
+fn runs_at_client(tool: &Object) -> bool {
+    match &*tool.text("type") {
+        "function" | "custom" | "local_shell" | "apply_patch" | "computer" | "computer_use_preview" => true,
+        "namespace" => tool.objects("tools").iter().all(|tool| tool.is("type", "function") || tool.is("type", "custom")),
+        "shell" => !tool.has("environment") || tool.open("environment").is("type", "local"),
+        _ => false,
+    }
 }
 
 fn runs_tool_search(tools: &Json) -> bool {
