@@ -1,4 +1,4 @@
-# Two gateways that share their conversations through Valkey. See docs/deployment.md.
+# Two gateways that share their conversations through Valkey. See docs/team.md.
 name: toolsieve
 
 services:

@@ -1,4 +1,4 @@
-# Two gateways that share their conversations through Valkey. They need the secret of docs/deployment.md.
+# Two gateways that share their conversations through Valkey. They need the secret of docs/team.md.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -1,4 +1,4 @@
-//! The worked conversation of `docs/caching.md`, billed by the scripted provider's simulated cache.
+//! The worked conversation of `docs/how-it-works.md`, billed by the scripted provider's simulated cache.
 
 use crate::catalog::{QUESTION, call};
 use crate::provider::{CACHING, OUTPUT_TOKENS};

@@ -62,7 +62,7 @@ fn metrics_count_reasons_and_fallbacks_under_labels_that_no_client_chooses() {
     assert!(!reply.body.contains("sk-test") && !reply.body.contains("of-the-client"));
     assert_eq!(get(&url.replace("/metrics", "/v1/models")).status, 404);
 
-    let manual = include_str!("../../../../docs/operations.md");
+    let manual = include_str!("../../../../docs/team.md");
     for name in reply.body.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()) {
         assert_holds(manual, &[name]);
     }
