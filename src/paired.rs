@@ -27,15 +27,19 @@ pub(crate) struct Gap {
 
 impl FromIterator<(bool, bool)> for Pairs {
     fn from_iter<I: IntoIterator<Item = (bool, bool)>>(outcomes: I) -> Self {
-        outcomes.into_iter().fold(Self::default(), |sum, (first, second)| Self {
-            pairs: sum.pairs + 1,
-            only_first: sum.only_first + u64::from(first && !second),
-            only_second: sum.only_second + u64::from(second && !first),
-        })
+        let mut pairs = Self::default();
+        outcomes.into_iter().for_each(|(first, second)| pairs.add(first, second));
+        pairs
     }
 }
 
 impl Pairs {
+    pub fn add(&mut self, first: bool, second: bool) {
+        self.pairs += 1;
+        self.only_first += u64::from(first && !second);
+        self.only_second += u64::from(second && !first);
+    }
+
     /// Bonett and Price's interval, which also holds for few pairs and where none disagrees.
     pub fn gap(self) -> Option<Gap> {
         let count = self.pairs as f64 + 2.0;

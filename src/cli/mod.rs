@@ -5,6 +5,7 @@ mod chat;
 mod check;
 mod completions;
 mod eval;
+mod explain;
 pub mod hosted;
 mod learned;
 mod ledger;
@@ -42,6 +43,7 @@ use crate::error::with_causes;
 Examples:
   toolsieve run --mode shadow -- python agent.py
   toolsieve report
+  toolsieve explain last
   toolsieve serve --upstream https://api.openai.com
   toolsieve mcp --registry servers.json
   toolsieve audit .mcp.json
@@ -69,6 +71,7 @@ Examples:
     Run(Box<run::Run>),
     Mcp(Box<mcp::Mcp>),
     Report(report::Report),
+    Explain(explain::Explain),
     Audit(audit::Audit),
     /// Look after embedding models
     #[command(subcommand)]
@@ -128,6 +131,7 @@ fn run(arguments: &[OsString]) -> Result<ExitCode> {
         Command::Serve(args) => serve::run(*args, configuration)?,
         Command::Mcp(mcp) => mcp.run()?,
         Command::Report(report) => report.run()?,
+        Command::Explain(explain) => explain.run()?,
         Command::Audit(audit) => audit.run()?,
         Command::Model(model) => model.run()?,
         Command::Completions(completions) => completions.run(Cli::command())?,

@@ -34,10 +34,31 @@ pub(super) struct Report {
     since: Option<Timestamp>,
     #[command(flatten)]
     prices: PriceArgs,
+    #[command(flatten)]
+    place: LogArgs,
+}
+
+/// The settings that say where a gateway writes its log.
+#[derive(Args)]
+pub(super) struct LogArgs {
     #[arg(long, hide = true)]
     usage_log: Option<PathBuf>,
     #[command(flatten)]
     state: StateArgs,
+}
+
+impl LogArgs {
+    /// The log that was `named`, else the gateway's.
+    pub fn find(&self, named: Option<PathBuf>) -> Result<PathBuf> {
+        let path = named.or_else(|| usage_folder(self.usage_log.as_deref(), &self.state));
+        let path = path.context("the setting `usage-log` is `off`; name a folder or a file of the log")?;
+        ensure!(
+            path.exists(),
+            "there is no usage log at {}; `toolsieve run` and `toolsieve serve` write one",
+            path.display()
+        );
+        Ok(path)
+    }
 }
 
 fn since(text: &str) -> Result<Timestamp, String> {
@@ -50,13 +71,7 @@ fn since(text: &str) -> Result<Timestamp, String> {
 
 impl Report {
     pub fn run(self) -> Result<()> {
-        let path = self.log.or_else(|| usage_folder(self.usage_log.as_deref(), &self.state));
-        let path = path.context("the setting `usage-log` is `off`; name a folder or a file of the log")?;
-        ensure!(
-            path.exists(),
-            "there is no usage log at {}; `toolsieve run` and `toolsieve serve` write one",
-            path.display()
-        );
+        let path = self.place.find(self.log)?;
         let log = Log::read_since(&path, self.since.unwrap_or(Timestamp::MIN))?;
         ensure!(
             !log.records.is_empty() || self.since.is_some(),

@@ -23,7 +23,7 @@ fn settings_of(command: &str) -> &'static [&'static str] {
         "eval" => &["upstream"],
         "mcp" => &["client-key", "embed-wait", "learn", "usage-log", "usage-log-size"],
         "pull" => &["model", "runtime"],
-        "report" => &["usage-log"],
+        "explain" | "report" => &["usage-log"],
         _ => &[],
     }
 }

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use moka::sync::Cache;
 
 use crate::cost::{Price, Prices};
-use crate::usage::{Layout, Record};
+use crate::usage::{Layout, Record, Verification};
 use crate::wire::Usage;
 
 /// What a model writes to ask for a tool.
@@ -27,6 +27,8 @@ pub(super) struct Bill {
     pub sieved: f64,
     /// The part of `sieved` that went to hidden calls and to the LLM that chose the tools.
     pub hidden: f64,
+    /// With just the tools that the conversation has called. `None` where the record does not say which.
+    pub floor: Option<f64>,
     /// The money for one such token, where the user has given it.
     pub rate: Option<f64>,
     /// The provider reported no usage, so both sides are estimates.
@@ -103,6 +105,15 @@ impl Biller {
         Some(Bill { sieved: bill.sieved + chooser, hidden: bill.hidden + chooser, rate, ..bill })
     }
 
+    /// What the repeats of a verification cost. One without usage counts as if nothing of it was cached.
+    pub fn bill_repeats(&self, record: &Record, verification: &Verification) -> Bill {
+        let price = self.prices.of(&record.model);
+        let estimate = Usage { input: verification.tokens, output: ASKING_TOKENS, ..Usage::default() };
+        let answered = record.attempts.iter().filter(|attempt| attempt.was_answered());
+        let sieved = answered.fold(0.0, |sum, attempt| sum + price.of(&attempt.usage.unwrap_or(estimate)));
+        Bill { sieved, rate: price.input.map(|per_million| per_million / 1e6), ..Bill::default() }
+    }
+
     fn scale(&self, record: &Record, layout: &Layout) -> f64 {
         let Some(usage) = record.usage.last() else { return 1.0 };
         let sent = if record.is_shadow() { record.tokens.before } else { record.tokens.after };
@@ -126,8 +137,9 @@ impl Case<'_> {
     /// `usage` is that of the client's own request, and ours is estimated.
     fn sent_directly(&self, usage: &Usage) -> Bill {
         let (record, layout, direct) = (self.record, self.layout, self.price.of(usage));
+        let floor = self.floor(usage.input, uncached(usage), usage);
         if self.is_untouched() {
-            return Bill { direct, sieved: direct, ..Bill::default() };
+            return Bill { direct, sieved: direct, floor, ..Bill::default() };
         }
         let (rest, tools) = self.swap(usage.input, record.tokens.before, record.tokens.after);
         let (input, appended) = (rest.saturating_add(tools), layout.appended as u64);
@@ -145,7 +157,7 @@ impl Case<'_> {
         let again = if appended > 0 || layout.under_way { ASKING_TOKENS } else { input };
         let hidden = (f64::from(record.reroutes) + f64::from(record.repairs))
             * self.cost(input, again, &Usage { output: ASKING_TOKENS, ..*usage });
-        Bill { direct, sieved: sieved + hidden, hidden, ..Bill::default() }
+        Bill { direct, sieved: sieved + hidden, hidden, floor, ..Bill::default() }
     }
 
     /// `calls` are ours, and the client's own request is estimated.
@@ -155,7 +167,8 @@ impl Case<'_> {
         let answer = Usage { output: last.output, ..*first };
         let hidden = (sieved - self.price.of(&answer)).max(0.0);
         if self.is_untouched() && record.fallback.is_none() {
-            return Bill { direct: sieved - hidden, sieved, hidden, ..Bill::default() };
+            let floor = self.floor(first.input, uncached(first), &answer);
+            return Bill { direct: sieved - hidden, sieved, hidden, floor, ..Bill::default() };
         }
         let (rest, tools) = self.swap(last.input, record.tokens.after, record.tokens.before);
         // What the hidden calls added to the conversation would not be there.
@@ -174,7 +187,17 @@ impl Case<'_> {
         } else {
             input
         };
-        Bill { direct: self.cost(input, uncached, &answer), sieved, hidden, ..Bill::default() }
+        let floor = self.floor(input, uncached, &answer);
+        Bill { direct: self.cost(input, uncached, &answer), sieved, hidden, floor, ..Bill::default() }
+    }
+
+    /// The cost of the client's own request without the tools that it did not need. Tools come first in a prompt,
+    /// so they are the first of it to be cached.
+    fn floor(&self, input: u64, uncached: u64, like: &Usage) -> Option<f64> {
+        let (rest, needed) = self.swap(input, self.record.tokens.before, self.layout.needed?);
+        let least = rest.saturating_add(needed);
+        // A prompt that is too short for the cache can cost more than a longer one.
+        Some(self.cost(least, uncached.min(least), like).min(self.cost(input, uncached, like)))
     }
 
     fn is_untouched(&self) -> bool {

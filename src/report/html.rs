@@ -36,13 +36,17 @@ impl Report {
     pub fn html(&self) -> Result<String, minijinja::Error> {
         let [servers, tools, idle] = self.costliest().map(|table| table.top(ROWS));
         let [missed, keywords] = self.most_missed().map(|table| table.top(ROWS));
+        let [measures, silent] = self.verified().map(|table| table.top(ROWS));
+        let results = self.input.largest_results().top(ROWS);
         let mcp = self.mcp.iter().flat_map(|mcp| mcp.tables()).map(|table| table.top(ROWS));
+        let narrow = [tools, results, idle].into_iter().chain(mcp).chain(self.exceptions());
         let page = context! {
             scope => self.scope(),
             headlines => Serde(self.modes.iter().map(Headline::new).collect::<Vec<_>>()),
             chart => Serde(chart(&self.timeline)),
-            wide => Serde([missed, keywords, servers, self.by_model().top(ROWS)]),
-            narrow => Serde([tools, idle].into_iter().chain(mcp).chain(self.exceptions()).collect::<Vec<_>>()),
+            conclusion => Serde(self.conclusion()),
+            wide => Serde([measures, silent, self.input.parts(), missed, keywords, servers, self.by_model().top(ROWS)]),
+            narrow => Serde(narrow.collect::<Vec<_>>()),
             method => METHOD,
         };
         // The name's ending turns escaping on.

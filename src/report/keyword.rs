@@ -33,12 +33,16 @@ pub(super) struct Turn<'a> {
 }
 
 pub(super) fn turns<'a>(records: &[&'a Record]) -> Vec<Turn<'a>> {
+    let silent = |record: &&'a Record| Some(((&record.id, record.time), &record.verification.as_ref()?.silently_missed));
+    let silently_missed: BTreeMap<_, _> = records.iter().filter_map(silent).collect();
     let mut turns = BTreeMap::new();
     for (record, text) in records.iter().filter_map(|record| Some((record, request_of(record)?))) {
         let new = |text: &String| Turn { text: text.clone(), words: words(text), called: [].into(), missed: [].into() };
         let turn = turns.entry(text).or_insert_with_key(new);
         turn.called.extend(record.called.iter().map(String::as_str));
         turn.missed.extend(record.missed.iter().map(String::as_str));
+        let silent = silently_missed.get(&(&record.id, record.time)).copied();
+        turn.missed.extend(silent.into_iter().flatten().map(String::as_str));
     }
     turns.into_values().collect()
 }

@@ -1,4 +1,4 @@
-//! What the usage log says was saved, and what a file of tools costs.
+//! What the usage log says was saved, how one request went, and what a file of tools costs.
 //!
 //! Figures are gathered into values that serialise as the JSON output. `wording` puts them into words
 //! and tables once, for the terminal and for the page.
@@ -6,20 +6,25 @@
 mod audit;
 mod bill;
 mod html;
+mod input;
 mod keyword;
 mod mcp;
 mod sheet;
+mod story;
 mod summary;
 mod timeline;
 mod tools;
 mod totals;
+mod verified;
+mod verified_wording;
 mod wording;
 
 pub(crate) use audit::{Audit, Subject};
+pub(crate) use story::Story;
 pub(crate) use summary::Report;
 pub(crate) use totals::Savings;
 
-/// The version of the JSON that `report` and `audit` print.
+/// The version of the JSON that `report`, `explain` and `audit` print.
 const VERSION: u32 = 1;
 
 /// `part` in percent of `whole`, to one decimal.

@@ -90,6 +90,10 @@ pub(super) fn share(percent: f64) -> String {
     format!("{percent:.1}%")
 }
 
+pub(super) fn duration(milliseconds: f64) -> String {
+    if milliseconds < 1000.0 { format!("{milliseconds:.0} ms") } else { format!("{:.1} s", milliseconds / 1000.0) }
+}
+
 /// `1 request`, `2 requests`.
 pub(super) fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })

@@ -6,10 +6,13 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::VERSION;
+use super::input::Input;
+use super::keyword;
 use super::mcp::McpUse;
 use super::timeline::Timeline;
-use super::tools::{self, Missed, ServerUse, ToolUse};
+use super::tools::{self, Missed, ServerUse, SilentlyMissed, ToolUse};
 use super::totals::{Savings, Totals};
+use super::verified::Findings;
 use crate::cost::Prices;
 use crate::usage::{Log, Record};
 
@@ -29,10 +32,14 @@ pub(crate) struct Report {
     /// Requests, by why no tool was dropped and by the class of their fallback.
     pub(super) untrimmed: BTreeMap<String, u64>,
     pub(super) fallbacks: BTreeMap<String, u64>,
+    pub(super) input: Input,
     pub(super) servers: Vec<ServerUse>,
     pub(super) tools: Vec<ToolUse>,
     pub(super) never_called: Vec<String>,
     pub(super) missed: Vec<Missed>,
+    pub(super) silently_missed: Vec<SilentlyMissed>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) verification: Option<Findings>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) mcp: Option<McpUse>,
 }
@@ -41,7 +48,7 @@ impl Report {
     pub fn new(log: &Log, prices: Prices) -> Self {
         let (mut savings, mut models) = (Savings::new(prices), BTreeMap::<_, BTreeMap<_, Totals>>::new());
         let records: Vec<&Record> = log.records.iter().filter(|record| record.asks_a_model()).collect();
-        let bills: Vec<_> = records.iter().filter_map(|record| Some((*record, savings.bill(record)?))).collect();
+        let bills: Vec<_> = log.records.iter().filter_map(|record| Some((record, savings.bill(record)?))).collect();
         for (record, bill) in &bills {
             models
                 .entry(record.model.clone())
@@ -56,7 +63,10 @@ impl Report {
             counts
         };
         let billed: Vec<&Record> = bills.iter().map(|(record, _)| *record).collect();
-        let tools = tools::tools(log, &billed);
+        let input = Input::new(&billed);
+        let tools = tools::tools(log, &billed, &input);
+        let has_misses = tools.iter().any(|tool| tool.missed > 0) || !savings.verified.silent_misses.is_empty();
+        let turns = if has_misses { keyword::turns(&billed) } else { Vec::new() };
         Self {
             version: VERSION,
             from: records.first().map(|record| record.time),
@@ -71,7 +81,10 @@ impl Report {
             fallbacks: count(|record| record.fallback.map(|fallback| fallback.to_string())),
             servers: tools::servers(&tools),
             never_called: tools.iter().filter(|tool| tool.calls == 0).map(|tool| tool.name.clone()).collect(),
-            missed: tools::missed(&tools, &billed),
+            missed: tools::missed(&tools, &turns),
+            silently_missed: tools::silently_missed(&savings.verified, &tools, &turns),
+            verification: savings.verified.findings(),
+            input,
             tools,
             mcp: McpUse::new(&log.records),
         }

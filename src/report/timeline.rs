@@ -44,7 +44,7 @@ impl Timeline {
             span(step).map(|number| Period { start: start(number), ..Period::default() }).collect();
         for (record, bill) in bills {
             let period = &mut periods[(record.time.as_second().div_euclid(step) - span(step).start()) as usize];
-            period.requests += 1;
+            period.requests += u64::from(record.verification.is_none());
             period.direct += bill.direct;
             *if record.is_shadow() { &mut period.would_save } else { &mut period.saved } += bill.direct - bill.sieved;
         }

@@ -6,6 +6,7 @@ use serde::{Serialize, Serializer};
 
 use super::bill::{Bill, Biller};
 use super::percent;
+use super::verified::Verified;
 use crate::cost::Prices;
 use crate::untrimmed::Untrimmed;
 use crate::usage::Record;
@@ -43,6 +44,21 @@ pub(super) struct Totals {
     pub losing_requests: u64,
     #[serde(serialize_with = "whole")]
     pub lost: f64,
+    /// With just the tools that are called. A request that does not say which counts as the cheaper of its two costs.
+    #[serde(serialize_with = "whole")]
+    pub floor: f64,
+    #[serde(skip)]
+    pub knows_floor: bool,
+    /// The requests whose clients waited for a hidden call, that wait, and the time of all requests.
+    pub waiting_requests: u64,
+    #[serde(serialize_with = "whole")]
+    pub hidden_milliseconds: f64,
+    #[serde(serialize_with = "whole")]
+    pub milliseconds: f64,
+    /// The repeats of `--verify`, and their part of `sieved`.
+    pub verifying_calls: u64,
+    #[serde(serialize_with = "whole")]
+    pub verifying_cost: f64,
 }
 
 pub(super) fn whole<S: Serializer>(cost: &f64, serializer: S) -> Result<S::Ok, S::Error> {
@@ -50,9 +66,9 @@ pub(super) fn whole<S: Serializer>(cost: &f64, serializer: S) -> Result<S::Ok, S
 }
 
 impl Totals {
-    pub fn add(&mut self, record: &Record, bill: &Bill) {
+    fn charge(&mut self, bill: &Bill) {
         let saved = bill.direct - bill.sieved;
-        let money = if self.requests == 0 { Some(0.0) } else { self.saved_money };
+        let money = if self.requests == 0 && self.verifying_calls == 0 { Some(0.0) } else { self.saved_money };
         self.saved_money = money.zip(bill.rate).map(|(money, rate)| money + saved * rate);
         self.direct += bill.direct;
         self.sieved += bill.sieved;
@@ -63,6 +79,20 @@ impl Totals {
             Some(saved) => percent(saved, self.direct_money),
             None => percent(self.saved, self.direct),
         };
+    }
+
+    pub fn add(&mut self, record: &Record, bill: &Bill) {
+        self.charge(bill);
+        if record.verification.is_some() {
+            self.verifying_calls += record.attempts.iter().filter(|attempt| attempt.was_answered()).count() as u64;
+            self.verifying_cost += bill.sieved;
+            return;
+        }
+        let saved = bill.direct - bill.sieved;
+        self.floor += bill.floor.unwrap_or(bill.direct.min(bill.sieved));
+        self.knows_floor |= bill.floor.is_some();
+        self.hidden_milliseconds += record.hidden_milliseconds();
+        self.milliseconds += record.milliseconds;
         self.hidden_cost += bill.hidden;
         self.lost += (-saved).max(0.0);
         let billed = record.billed();
@@ -78,6 +108,7 @@ impl Totals {
             (&mut self.fallbacks, record.fallback.is_some().into()),
             (&mut self.chooser_calls, record.chooser.is_some().into()),
             (&mut self.losing_requests, (saved <= -0.5).into()),
+            (&mut self.waiting_requests, record.attempts.iter().any(|attempt| attempt.hidden.is_some()).into()),
         ] {
             *total = total.saturating_add(more);
         }
@@ -93,16 +124,20 @@ pub(crate) struct Savings {
     pub(super) failed: u64,
     /// Those that kept all their tools, by their reason.
     pub(super) untrimmed: BTreeMap<Untrimmed, u64>,
+    pub(super) verified: Verified,
 }
 
 impl Savings {
     pub fn new(prices: Prices) -> Self {
-        Self { biller: Biller::new(prices), modes: BTreeMap::new(), requests: 0, failed: 0, untrimmed: BTreeMap::new() }
+        let (modes, untrimmed, verified) = Default::default();
+        Self { biller: Biller::new(prices), modes, requests: 0, failed: 0, untrimmed, verified }
     }
 
     /// Takes in what an earlier request left in the provider's cache, and counts nothing of it.
     pub fn recall(&mut self, record: &Record) {
-        self.biller.bill(record);
+        if record.asks_a_model() {
+            self.biller.bill(record);
+        }
     }
 
     pub fn add(&mut self, record: &Record) {
@@ -110,16 +145,26 @@ impl Savings {
     }
 
     pub(super) fn bill(&mut self, record: &Record) -> Option<Bill> {
-        if !record.asks_a_model() {
-            return None;
-        }
+        let bill = match &record.verification {
+            Some(verification) => {
+                self.verified.add(&record.id, verification);
+                Some(self.biller.bill_repeats(record, verification)).filter(|bill| bill.sieved > 0.0)?
+            }
+            None if record.asks_a_model() => {
+                self.count(record);
+                self.biller.bill(record)?
+            }
+            None => return None,
+        };
+        self.modes.entry(record.mode.to_string()).or_default().add(record, &bill);
+        Some(bill)
+    }
+
+    fn count(&mut self, record: &Record) {
         self.requests += 1;
         self.failed += u64::from(!record.succeeded());
         if let Some(reason) = record.reason.filter(|reason| *reason != Untrimmed::NoTools) {
             *self.untrimmed.entry(reason).or_default() += 1;
         }
-        let bill = self.biller.bill(record)?;
-        self.modes.entry(record.mode.to_string()).or_default().add(record, &bill);
-        Some(bill)
     }
 }

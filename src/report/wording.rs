@@ -1,5 +1,6 @@
 //! A report in words and tables, which the terminal and the page share.
 
+use std::collections::HashSet;
 use std::fmt::{self, Display, Formatter};
 
 use jiff::Timestamp;
@@ -7,10 +8,12 @@ use serde::Serialize;
 
 use super::percent;
 use super::sheet::Column::{Code, Figure, Text};
-use super::sheet::{Table, amount, count, counted, plain, share};
+use super::sheet::{Table, amount, count, counted, duration, plain, share};
 use super::summary::Report;
-use super::tools::{Missed, ServerUse, ToolUse};
+use super::tools::{Fix, Missed, ServerUse, ToolUse};
 use super::totals::{Savings, Totals};
+use super::verified::Findings;
+use super::verified_wording::{Conclusion, silent_misses};
 use crate::untrimmed::Untrimmed;
 
 const TERMINAL_ROWS: usize = 10;
@@ -56,6 +59,18 @@ impl Headline {
             format!("tool tokens: {} → {}", count(totals.tool_tokens_before), count(totals.tool_tokens_after)),
             format!("{}: {} of that cost", hidden.join(", "), amount(totals.hidden_cost)),
         ];
+        if totals.waiting_requests > 0 {
+            let part = share(percent(totals.hidden_milliseconds, totals.milliseconds));
+            let (time, requests) = (duration(totals.hidden_milliseconds), counted(totals.waiting_requests, "request"));
+            facts.push(format!("{requests} waited {time} for hidden calls, {part} of the time of all"));
+        }
+        if totals.verifying_calls > 0 {
+            let calls = counted(totals.verifying_calls, "call");
+            facts.push(format!("{calls} for --verify: {} of that cost", amount(totals.verifying_cost)));
+        }
+        if totals.knows_floor {
+            facts.push(format!("floor: ~{}, with just the tools that are called", amount(totals.floor)));
+        }
         if totals.losing_requests > 0 {
             facts.push(format!(
                 "{} cost more, by {} in all",
@@ -132,20 +147,31 @@ impl Report {
         Table::new("Over time", columns, rows)
     }
 
+    pub(super) fn conclusion(&self) -> Option<Conclusion> {
+        let silent_misses = self.silently_missed.iter().map(|tool| tool.missed).sum();
+        self.verification.as_ref().map(|findings| findings.conclusion(silent_misses))
+    }
+
+    pub(super) fn verified(&self) -> [Table; 2] {
+        [self.verification.as_ref().map(Findings::measures).unwrap_or_default(), silent_misses(&self.silently_missed)]
+    }
+
     pub(super) fn most_missed(&self) -> [Table; 2] {
         let pin = |tool: &Missed| {
-            let pin = format!("--pin={}", quoted(&tool.pin));
-            [tool.name.clone(), count(tool.missed), count(tool.calls), pin, count(tool.pin_tokens)]
+            [tool.name.clone(), count(tool.missed), count(tool.calls), tool.fix.flag(), count(tool.fix.pin_tokens)]
         };
-        let keyword = |tool: &Missed| {
-            let keyword = tool.keyword.as_ref()?;
+        let keyword = |(tool, fix): (&String, &Fix)| {
+            let keyword = fix.keyword.as_ref()?;
             let example = keyword.example.split_whitespace().collect::<Vec<_>>().join(" ");
-            Some([tool.name.clone(), keyword.word.clone(), format!("{} of {}", keyword.fixes, keyword.of), example])
+            Some([tool.clone(), keyword.word.clone(), format!("{} of {}", keyword.fixes, keyword.of), example])
         };
+        let silent = self.silently_missed.iter().map(|tool| (&tool.name, &tool.fix));
+        let mut listed = HashSet::new();
+        let fixes = silent.chain(self.missed.iter().map(|tool| (&tool.name, &tool.fix)));
         let keywords = Table::new(
             "Keywords that would fix misses",
             [Code("tool"), Code("keyword"), Figure("fixes"), Text("as in")],
-            self.missed.iter().filter_map(keyword),
+            fixes.filter(|(tool, _)| listed.insert(*tool)).filter_map(keyword),
         );
         let hint = if keywords.rows.is_empty() { " With --log-prompts, keywords are suggested too." } else { "" };
         let columns = [Code("tool"), Figure("missed"), Figure("calls"), Code("fix"), Figure("tokens")];
@@ -161,7 +187,8 @@ impl Report {
         let part = |tokens: u64| share(percent(tokens as f64, all));
         let server = |server: &ServerUse| {
             let (name, tokens) = (server.name.clone().unwrap_or_else(|| "(none)".to_owned()), server.offered_tokens);
-            [name, count(server.tools), count(server.never_called), count(server.calls), count(tokens), part(tokens)]
+            let [tools, never, calls] = [server.tools, server.never_called, server.calls].map(count);
+            [name, tools, never, calls, count(tokens), part(tokens), count(server.result_tokens)]
         };
         let tool =
             |tool: &ToolUse| [tool.name.clone(), count(tool.tokens), count(tool.calls), part(tool.offered_tokens)];
@@ -178,7 +205,7 @@ impl Report {
         [
             Table::new(
                 "Costliest servers",
-                [Code("server"), tools, never, calls, offered, share],
+                [Code("server"), tools, never, calls, offered, share, Figure("tokens of results")],
                 self.servers.iter().map(server),
             ),
             Table::new("Costliest tools", [Code("tool"), tokens, calls, share], self.tools.iter().map(tool))
@@ -187,7 +214,7 @@ impl Report {
         ]
     }
 
-    pub(super) fn exceptions(&self) -> [Table; 2] {
+    pub(super) fn exceptions(&self) -> [Table; 3] {
         let advised = |(reason, requests): (&String, &u64)| {
             [reason.clone(), count(*requests), Untrimmed::named(reason).advice().to_owned()]
         };
@@ -196,21 +223,18 @@ impl Report {
         [
             Table::new("Requests that kept all their tools", columns, self.untrimmed.iter().map(advised)),
             Table::new("Fallback calls", [Code("class"), Figure("requests")], fallbacks),
+            self.verification.as_ref().map(Findings::skips).unwrap_or_default(),
         ]
     }
-}
-
-/// As one word of a POSIX shell.
-fn quoted(word: &str) -> String {
-    let is_plain = word.chars().all(|letter| letter.is_alphanumeric() || "_-.:/".contains(letter));
-    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
 
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         writeln!(f, "{}", self.scope())?;
         self.modes.iter().try_for_each(|mode| write!(f, "\n{}", Headline::new(mode)))?;
-        let tables = [self.by_model(), self.over_time()].into_iter().chain(self.most_missed()).chain(self.costliest());
+        self.conclusion().iter().try_for_each(|conclusion| write!(f, "\n{conclusion}"))?;
+        let tables = self.verified().into_iter().chain([self.by_model(), self.over_time()]).chain(self.most_missed());
+        let tables = tables.chain([self.input.parts()]).chain(self.costliest()).chain([self.input.largest_results()]);
         let tables = tables.chain(self.mcp.iter().flat_map(|mcp| mcp.tables()));
         tables.map(|table| table.top(TERMINAL_ROWS)).chain(self.exceptions()).try_for_each(|table| table.fmt(f))?;
         writeln!(f, "\n{METHOD}")
@@ -225,6 +249,9 @@ impl Display for Savings {
         let failed = if self.failed > 0 { format!(", of which {} failed", count(self.failed)) } else { String::new() };
         writeln!(f, "{}{failed}", counted(self.requests, "request"))?;
         self.modes.iter().try_for_each(|mode| Headline::new(mode).fmt(f))?;
+        if let Some(findings) = self.verified.findings() {
+            findings.conclusion(self.verified.silent_misses.values().map(|miss| miss.count).sum()).fmt(f)?;
+        }
         for (reason, requests) in &self.untrimmed {
             writeln!(f, "{} kept all tools ({reason}): {}", counted(*requests, "request"), reason.advice())?;
         }
