@@ -14,7 +14,7 @@ sys.path.append(str(Path(__file__).parents[2] / "scripts" / "llama"))
 from loopback import free_port, running
 
 TOOLS = 100
-ROUTES = "direct,auto,native,use-tool"
+ROUTES = "direct,auto,use-tool"
 # The routes take turns after so many cases, so that a run which is cut short has pairs to show.
 ROUND = 20
 

@@ -78,7 +78,14 @@ struct LiveArgs {
     #[arg(long, value_name = "FORMAT", default_value = "chat")]
     format: String,
     /// The ways in which each case is sent
-    #[arg(long, value_enum, value_delimiter = ',', default_value = "direct,native", ignore_case = true, requires = "live")]
+    #[arg(
+        long,
+        value_enum,
+        value_delimiter = ',',
+        default_value = "direct,native",
+        ignore_case = true,
+        requires = "live"
+    )]
     routes: Vec<Route>,
     /// Add the route `use-tool`
     #[arg(long, requires = "live")]

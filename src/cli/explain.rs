@@ -33,7 +33,9 @@ impl Explain {
         let log = self.place.find(self.log)?;
         let id = Some(self.request_id.trim()).filter(|id| !id.eq_ignore_ascii_case("last"));
         let story = Story::find(&log, id)?.with_context(|| match id {
-            Some(id) => format!("{} holds no request {id}; a request is logged once its answer has ended", log.display()),
+            Some(id) => {
+                format!("{} holds no request {id}; a request is logged once its answer has ended", log.display())
+            }
             None => format!("{} holds no request for a model", log.display()),
         })?;
         let text = if self.json { serde_json::to_string_pretty(&story)? } else { story.to_string() };

@@ -50,7 +50,9 @@ pub(super) fn share(text: &str) -> Result<f64, String> {
 pub(super) fn fraction(text: &str) -> Result<f64, String> {
     let (number, whole) = text.trim().strip_suffix('%').map_or((text, 1.0), |percent| (percent, 100.0));
     let share = number.trim().parse::<f64>().ok().map(|number| number / whole);
-    share.filter(|share| (0.0..=1.0).contains(share)).ok_or_else(|| "expected a share from 0 to 1, such as 0.05 or 5%".to_owned())
+    share
+        .filter(|share| (0.0..=1.0).contains(share))
+        .ok_or_else(|| "expected a share from 0 to 1, such as 0.05 or 5%".to_owned())
 }
 
 /// A port alone is one on loopback.

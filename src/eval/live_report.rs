@@ -8,11 +8,12 @@ use super::trial::{Grade, Route, Trial};
 use crate::paired::{Gap, Pairs};
 
 /// Each route, and one that it is compared with.
-const COMPARED: [(Route, Route); 4] = [
+const COMPARED: [(Route, Route); 5] = [
     (Route::Auto, Route::Direct),
     (Route::Native, Route::Direct),
     (Route::UseTool, Route::Direct),
     (Route::UseTool, Route::Native),
+    (Route::UseTool, Route::Auto),
 ];
 
 #[derive(Serialize)]
@@ -42,6 +43,7 @@ pub(super) struct Outcome {
     pub argument_errors: usize,
     pub silent_misses: usize,
     pub trimmed: usize,
+    pub by_note: usize,
     pub reroutes: u64,
     pub repairs: u64,
     pub fallbacks: usize,
@@ -75,7 +77,8 @@ impl LiveReport {
         let trials = |wanted| routes.iter().find(|(route, _)| *route == wanted).map(|(_, trials)| trials);
         let compare = |(route, against)| {
             let (ours, theirs) = trials(route).zip(trials(against))?;
-            let paired = |passes: fn(&Trial) -> bool| Paired::new(ours.iter().map(passes).zip(theirs.iter().map(passes)));
+            let paired =
+                |passes: fn(&Trial) -> bool| Paired::new(ours.iter().map(passes).zip(theirs.iter().map(passes)));
             let (right, right_and_valid) = (paired(Trial::is_right), paired(Trial::is_right_and_valid));
             Some(Comparison { route, against, right, right_and_valid })
         };
@@ -109,6 +112,7 @@ impl Outcome {
             argument_errors: count(|trial| trial.bad_arguments),
             silent_misses: count(|trial| trial.silent_miss),
             trimmed: count(|trial| trial.trimmed),
+            by_note: count(|trial| trial.by_note),
             reroutes: sum(|trial| trial.reroutes.into()),
             repairs: sum(|trial| trial.repairs.into()),
             fallbacks: count(|trial| trial.fell_back),

@@ -112,11 +112,23 @@ impl Display for LiveReport {
             ]
         };
         writeln!(f, "{}\n", table(header, self.routes.iter().map(answers)))?;
-        let header = ["", "trimmed", "reroutes", "repairs", "refused", "tokens in", "cached", "out", "median seconds"];
+        let header = [
+            "",
+            "trimmed",
+            "by note",
+            "reroutes",
+            "repairs",
+            "refused",
+            "tokens in",
+            "cached",
+            "out",
+            "median seconds",
+        ];
         let costs = |outcome: &Outcome| {
             [
                 outcome.route.to_string(),
                 outcome.trimmed.to_string(),
+                outcome.by_note.to_string(),
                 outcome.reroutes.to_string(),
                 outcome.repairs.to_string(),
                 outcome.fallbacks.to_string(),
@@ -145,7 +157,15 @@ impl Comparison {
     fn rows(&self) -> [[String; 7]; 2] {
         let row = |measure: &str, Paired { won, lost, gap, verdict }: &Paired| {
             let (route, against) = (self.route.to_string(), self.against.to_string());
-            [route, against, measure.to_owned(), won.to_string(), lost.to_string(), or_dash(*gap), (*verdict).to_owned()]
+            [
+                route,
+                against,
+                measure.to_owned(),
+                won.to_string(),
+                lost.to_string(),
+                or_dash(*gap),
+                (*verdict).to_owned(),
+            ]
         };
         [row("right", &self.right), row("and valid", &self.right_and_valid)]
     }

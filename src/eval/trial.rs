@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::cases::Case;
 use crate::catalog::Catalog;
 use crate::conversation::Call;
+use crate::ledger;
 use crate::schema::Validator;
 use crate::usage::Record;
 use crate::wire::{Answer, Block};
@@ -59,6 +60,8 @@ pub(super) struct Trial {
     pub silent_miss: bool,
     /// Some tools were left out.
     pub trimmed: bool,
+    /// A tool that was called had come in a note, and was not declared from the start.
+    pub by_note: bool,
     pub reroutes: u32,
     pub repairs: u32,
     /// The provider refused the gateway's request, and answered a fallback.
@@ -86,6 +89,7 @@ impl Trial {
             false => Grade::WrongTool,
         };
         let fault = |call: &&Call| Validator::new(catalog.get(&call.name)?.parameters.as_ref()).fault(&call.arguments);
+        let noted = record.opening.as_ref().filter(|it| it.route == ledger::Route::Note).map(|it| &it.appended.first);
         let usages = || record.usage.iter().chain(record.chooser.iter().map(|(_, usage)| usage));
         Self {
             grade,
@@ -93,6 +97,7 @@ impl Trial {
             bad_arguments: calls.iter().any(|call| fault(call).is_some()),
             silent_miss: grade != Grade::Right && case.expected.iter().all(|tool| record.omits(tool)),
             trimmed: record.tools.after < record.tools.before,
+            by_note: calls.iter().any(|call| noted.is_some_and(|noted| noted.contains(&call.name))),
             reroutes: record.reroutes,
             repairs: record.repairs,
             fell_back: record.fallback.is_some(),

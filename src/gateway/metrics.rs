@@ -142,7 +142,11 @@ impl Metrics {
             ("chooser_failures", "Requests for which that LLM failed to", &counts.chooser_failures),
             ("errors", "Requests that the gateway refused or could not finish", &counts.errors),
             ("tool_tokens", "Tokens of the client's tools, and of what stood in their place", &counts.tool_tokens),
-            ("provider_tokens", "Tokens that the provider reported, hidden calls and repeats included", &counts.provider_tokens),
+            (
+                "provider_tokens",
+                "Tokens that the provider reported, hidden calls and repeats included",
+                &counts.provider_tokens,
+            ),
             ("verifications", "Requests that were chosen for --verify", &counts.verifications),
             ("silently_missed_tools", "Tools that only the client's own requests led to", &counts.silent_misses),
         ] {

@@ -80,7 +80,10 @@ impl Tools<'_> {
         let (matches, related) = (names(&found.matches), names(&found.related));
         let reason = if is_by_name { "named" } else { "found" };
         self.hub.record(Record {
-            picks: matches.iter().map(|tool| Picked { tool: tool.clone(), reason: reason.to_owned(), confidence: None }).collect(),
+            picks: matches
+                .iter()
+                .map(|tool| Picked { tool: tool.clone(), reason: reason.to_owned(), confidence: None })
+                .collect(),
             tokens: Change { before: 0, after: weight },
             milliseconds: milliseconds_since(began),
             ..Record::of_mcp(McpEvent::Search)

@@ -33,7 +33,8 @@ pub(super) struct Turn<'a> {
 }
 
 pub(super) fn turns<'a>(records: &[&'a Record]) -> Vec<Turn<'a>> {
-    let silent = |record: &&'a Record| Some(((&record.id, record.time), &record.verification.as_ref()?.silently_missed));
+    let silent =
+        |record: &&'a Record| Some(((&record.id, record.time), &record.verification.as_ref()?.silently_missed));
     let silently_missed: BTreeMap<_, _> = records.iter().filter_map(silent).collect();
     let mut turns = BTreeMap::new();
     for (record, text) in records.iter().filter_map(|record| Some((record, request_of(record)?))) {

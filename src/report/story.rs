@@ -44,7 +44,9 @@ impl Story {
         })?;
         Ok(latest.map(|request| Self {
             version: VERSION,
-            verification: verifications.into_iter().find(|other| (&other.id, other.time) == (&request.id, request.time)),
+            verification: verifications
+                .into_iter()
+                .find(|other| (&other.id, other.time) == (&request.id, request.time)),
             earlier_with_this_id: if id.is_some() { matches - 1 } else { 0 },
             request: Record { request: None, request_tools: None, ..request },
         }))
@@ -98,7 +100,8 @@ impl Story {
             let confidence = pick.confidence.map(|percent| format!("{percent}%")).unwrap_or_default();
             [pick.tool.clone(), confidence, reason_in_words(&pick.reason).to_owned()]
         };
-        Table::new("Picks", [Code("tool"), Figure("confidence"), Text("reason")], record.picks.iter().map(row)).fmt(f)?;
+        Table::new("Picks", [Code("tool"), Figure("confidence"), Text("reason")], record.picks.iter().map(row))
+            .fmt(f)?;
         if !record.near_misses.is_empty() {
             writeln!(f, "\nNear misses, likeliest first: {}", listed(&record.near_misses))?;
         }
@@ -136,7 +139,8 @@ impl Story {
     }
 
     fn verification(&self, f: &mut Formatter) -> fmt::Result {
-        let Some((record, found)) = self.verification.as_ref().and_then(|it| Some((it, it.verification.as_ref()?))) else {
+        let Some((record, found)) = self.verification.as_ref().and_then(|it| Some((it, it.verification.as_ref()?)))
+        else {
             let is_trimmed = self.request.opening.is_some() && !self.request.is_shadow();
             let words = "Not verified: --verify was off or chose other requests, or the repeats are still under way.";
             return if is_trimmed { writeln!(f, "\n{words}") } else { Ok(()) };
@@ -190,7 +194,9 @@ fn opening_chosen(opened: &Opened) -> &'static str {
         _ if opened.inherited => "that of the conversation's last request, so the provider's cache could hold it",
         Some(Choice::Picks) => "the picks are declared, as the prices allow native calls",
         Some(Choice::Bare) => "the same for every conversation, with the picks at the end, as that is cheaper",
-        Some(Choice::Most) => "as many tools as the provider takes, the same for every conversation, as that is cheaper",
+        Some(Choice::Most) => {
+            "as many tools as the provider takes, the same for every conversation, as that is cheaper"
+        }
         Some(Choice::Untouched | Choice::Everything) => "every tool that is permitted",
         None => "chosen for this request",
     }

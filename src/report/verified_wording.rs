@@ -49,13 +49,19 @@ impl Findings {
             [measure.measure.to_owned(), ours, noise, measure.gap.to_string(), measure.verdict.words().to_owned()]
         };
         let [ours, noise, gap] = ["trimmed from direct", "direct from direct", "points (95% interval)"].map(Figure);
-        let note = format!("Within noise means by {MARGIN} points at most. A different answer need not be a worse one.");
-        Table::new("How often answers differ", [Text("in"), ours, noise, gap, Text("verdict")], self.measures.iter().map(row))
-            .noting(note)
+        let note =
+            format!("Within noise means by {MARGIN} points at most. A different answer need not be a worse one.");
+        Table::new(
+            "How often answers differ",
+            [Text("in"), ours, noise, gap, Text("verdict")],
+            self.measures.iter().map(row),
+        )
+        .noting(note)
     }
 
     pub fn skips(&self) -> Table {
-        let rows = self.skipped.iter().map(|(skip, requests)| [skip.to_string(), count(*requests), skip.cause().into()]);
+        let rows =
+            self.skipped.iter().map(|(skip, requests)| [skip.to_string(), count(*requests), skip.cause().into()]);
         Table::new("Requests that were not verified", [Code("reason"), Figure("requests"), Text("why")], rows)
     }
 }

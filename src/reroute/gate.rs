@@ -12,6 +12,9 @@ pub(crate) trait Gate {
     /// Whether the conversation itself holds a marker whose wish begins with `word`, which the model may only repeat.
     fn quotes_marker(&self, word: &str) -> bool;
 
+    /// Whether an answer that opens with a call to `name` in its text may be asked for again, with more tools declared.
+    fn holds_written_call(&self, name: &str) -> bool;
+
     /// Calls are written as text, so no text can go out before it is whole.
     fn holds_everything(&self) -> bool;
 }

@@ -7,6 +7,7 @@ mod reader;
 mod sieve;
 #[cfg(test)]
 mod tests;
+mod written_call;
 
 use bytes::Bytes;
 
@@ -18,6 +19,7 @@ pub(crate) use reader::StreamReader;
 use reader::decode;
 use sieve::Sieve;
 pub(crate) use sieve::Sieved;
+pub(crate) use written_call::{Opening, opening_of};
 
 use crate::json::Object;
 use crate::wire::{Answer, Block, Decoder, Encoder, End, Ending, Format, Framing, Kind, Piece, Sink, Step};
@@ -133,7 +135,7 @@ impl Relay {
             return None;
         }
         let mut out = Vec::new();
-        self.sieve.end_text(gate, &mut out);
+        self.sieve.end(gate, &mut out);
         self.send(out);
         Some(answer)
     }

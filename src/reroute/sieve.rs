@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::gate::Gate;
 use super::marker::MarkerFilter;
+use super::written_call::{Opening, opening_of};
 use crate::json::Object;
 use crate::wire::{Block, Format, Piece, Step};
 
@@ -31,12 +32,53 @@ pub(super) struct Sieve {
     shown: BTreeMap<usize, String>,
     /// Live blocks whose remaining text follows a marker.
     silenced: BTreeSet<usize>,
+    /// The start of the answer's text and its pieces, for as long as it may be a call.
+    opening: (String, Vec<(usize, Piece)>),
+    is_past_opening: bool,
     wishes: Vec<String>,
 }
 
 impl Sieve {
     /// Takes a piece of a block, and adds to `out` the pieces that can be sent.
     pub fn piece(&mut self, at: usize, piece: Piece, gate: &dyn Gate, out: &mut Vec<Piece>) {
+        let is_watched = !self.is_past_opening && gate.marker_tools().is_some();
+        let (opening, waiting) = &mut self.opening;
+        match &piece.step {
+            Step::Text(_, text) if is_watched && !(waiting.is_empty() && text.trim().is_empty()) => {
+                opening.push_str(text);
+                waiting.push((at, piece));
+                match opening_of(opening) {
+                    Opening::Undecided => return,
+                    Opening::Call(name) if gate.holds_written_call(name) && !self.live.contains(&at) => {
+                        self.holding = true;
+                        // It has only the blanks before the call, which must not go out alone.
+                        self.text.take_if(|(reading, ..)| *reading == at);
+                    }
+                    Opening::Call(_) | Opening::Other => {}
+                }
+                self.end_opening(gate, out);
+            }
+            _ => {
+                self.end_opening(gate, out);
+                self.sort(at, piece, gate, out);
+            }
+        }
+    }
+
+    /// Takes the end of the attempt.
+    pub fn end(&mut self, gate: &dyn Gate, out: &mut Vec<Piece>) {
+        self.end_opening(gate, out);
+        self.end_text(gate, out);
+    }
+
+    fn end_opening(&mut self, gate: &dyn Gate, out: &mut Vec<Piece>) {
+        for (at, piece) in std::mem::take(&mut self.opening.1) {
+            self.is_past_opening = true;
+            self.sort(at, piece, gate, out);
+        }
+    }
+
+    fn sort(&mut self, at: usize, piece: Piece, gate: &dyn Gate, out: &mut Vec<Piece>) {
         if self.text.as_ref().is_some_and(|(reading, ..)| *reading < at || piece.step == Step::Close(*reading)) {
             self.end_text(gate, out);
         }
@@ -61,7 +103,7 @@ impl Sieve {
         }
     }
 
-    pub fn end_text(&mut self, gate: &dyn Gate, out: &mut Vec<Piece>) {
+    fn end_text(&mut self, gate: &dyn Gate, out: &mut Vec<Piece>) {
         let Some((at, mut filter, event)) = self.text.take() else { return };
         let text = filter.finish(gate);
         self.show_text(at, text, event, out);

@@ -21,6 +21,8 @@ pub(crate) struct Engine {
     pub(super) ledger: Arc<Ledger>,
     pub(super) outlook: Arc<Outlook>,
     pub(super) refusals: Arc<Refusals>,
+    /// The models that write a call as text where they were to make it through `use_tool`.
+    pub(super) written_calls: Arc<Refusals>,
     pub(super) repeats: Arc<Repeats>,
     pub(super) shadow_backlog: Arc<Backlog>,
 }
@@ -34,6 +36,7 @@ impl Engine {
             ledger: Arc::new(Ledger::new(Arc::clone(&store))),
             outlook: Arc::default(),
             refusals: Arc::default(),
+            written_calls: Arc::default(),
             repeats: Arc::default(),
             shadow_backlog: Arc::default(),
             settings: Arc::new(settings),
@@ -55,6 +58,7 @@ impl Engine {
             ledger: Arc::clone(&self.ledger),
             outlook: Arc::clone(&self.outlook),
             refusals: Arc::clone(&self.refusals),
+            written_calls: Arc::clone(&self.written_calls),
             repeats: Arc::clone(&self.repeats),
             shadow_backlog: Arc::clone(&self.shadow_backlog),
         }))

@@ -77,7 +77,13 @@ pub(super) async fn pass_planned(mut planned: Planned, mut meter: Meter) -> Outb
     relay(&inbound, sent, meter, None)
 }
 
-async fn forward(engine: &Engine, inbound: &Inbound, edited: Option<Json>, must_read: bool, meter: &mut Meter) -> Result<Response, Fault> {
+async fn forward(
+    engine: &Engine,
+    inbound: &Inbound,
+    edited: Option<Json>,
+    must_read: bool,
+    meter: &mut Meter,
+) -> Result<Response, Fault> {
     let mut headers = inbound.headers.clone();
     if edited.is_some() {
         headers = upstream::without_body_headers(headers);

@@ -1,4 +1,4 @@
-//! The models that keep refusing their format's own way of adding tools.
+//! The models that keep refusing one way of adding tools.
 //!
 //! One refusal may be one conversation's fault, and a provider that refuses today may not tomorrow. So it takes
 //! two to speak for other conversations, and they do so for an hour.

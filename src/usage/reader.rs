@@ -43,8 +43,9 @@ impl Log {
 
 /// Gives `take` the lines of one file, or of all those in a log's folder that were written to from `since` on.
 pub(crate) fn scan(path: &Path, since: Timestamp, mut take: impl FnMut(Line)) -> Result<()> {
-    let unreadable =
-        |path: &Path, error: io::Error| Error::caused(ErrorKind::Store, format!("cannot read {}", path.display()), error);
+    let unreadable = |path: &Path, error: io::Error| {
+        Error::caused(ErrorKind::Store, format!("cannot read {}", path.display()), error)
+    };
     if !path.is_dir() {
         return scan_file(path, &mut take).map_err(|error| unreadable(path, error));
     }

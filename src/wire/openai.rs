@@ -129,8 +129,15 @@ pub(super) fn write_messages(request: &Request, patch: Patch, instruct: impl FnO
 /// What a request may do by the members that other servers add to both of OpenAI's formats.
 pub(super) fn effect_of_extensions(body: &Object) -> Option<Effect> {
     const CONVERSATIONS: [&str; 5] = ["conversation", "conversation_id", "thread_id", "chat_id", "chatId"];
-    const SERVER_TOOLS: [&str; 7] =
-        ["web_search_options", "search_parameters", "enable_search", "plugins", "data_sources", "mcp_servers", "tool_ids"];
+    const SERVER_TOOLS: [&str; 7] = [
+        "web_search_options",
+        "search_parameters",
+        "enable_search",
+        "plugins",
+        "data_sources",
+        "mcp_servers",
+        "tool_ids",
+    ];
     let has_any = |keys: &[&str]| keys.iter().any(|key| body.has(key) && body.flag(key) != Some(false));
     // OpenRouter's name for a model with its web search.
     Effect::of(has_any(&CONVERSATIONS), has_any(&SERVER_TOOLS) || body.text("model").contains(":online"))

@@ -21,6 +21,10 @@ impl Gate for Trimmed {
         word == "wrench"
     }
 
+    fn holds_written_call(&self, name: &str) -> bool {
+        name == "get_map"
+    }
+
     fn holds_everything(&self) -> bool {
         false
     }

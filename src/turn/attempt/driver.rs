@@ -16,11 +16,11 @@ use super::fallback::{fallback_for, start_after, undeclared_tool};
 use super::findings::{Findings, is_our_doing};
 use super::ladder::{Ladder, Outcome, Step};
 use super::planner::{Planned, Planner};
-use super::verify;
 use super::verdict::{Delivery, HandOff, Judge, Matches, Verdict};
+use super::verify;
 use crate::fault::Fault;
 use crate::json::{Json, Object};
-use crate::ledger::Reset;
+use crate::ledger::{Reset, Route};
 use crate::reroute::{Broken, Relay, sieve_whole};
 use crate::turn::exchange::Outbound;
 use crate::turn::meter::Meter;
@@ -44,8 +44,10 @@ struct Driver {
     shown: Vec<Block>,
     /// Those of the earlier attempts.
     usages: Vec<Object>,
-    /// An empty answer has been met with more tools, which is done once.
+    /// An answer that lost its call has been met with more tools, which is done once.
     has_widened: bool,
+    /// The conversation has then got a new opening, without notes.
+    has_left_notes: bool,
     /// The provider has dropped part of a prompt, so its answers teach nothing.
     is_prompt_cut: bool,
 }
@@ -94,6 +96,7 @@ impl Driver {
             shown,
             usages,
             has_widened: false,
+            has_left_notes: false,
             is_prompt_cut: false,
         }
     }
@@ -121,7 +124,7 @@ impl Driver {
             };
             self.client.meter.end_call();
             let repairs = self.ladder.repairs();
-            match self.judge(&mut attempt.answer).await {
+            match self.judge(&mut attempt.answer).await? {
                 Verdict::Deliver(delivery) => {
                     self.deliver(attempt, delivery).await;
                     return Ok(());
@@ -260,7 +263,7 @@ impl Driver {
         Ok(Reading::Passed)
     }
 
-    async fn judge(&mut self, answer: &mut Answer) -> Verdict {
+    async fn judge(&mut self, answer: &mut Answer) -> Result<Verdict, Fault> {
         if let Some(usage) = self.planner.context.format().usage_keys().read(&answer.usage) {
             self.is_prompt_cut |= self.planned.warns_of_cut_prompt(&usage);
             if !self.is_prompt_cut {
@@ -280,9 +283,12 @@ impl Driver {
         };
         let sieved = &findings.sieved;
         let streamed: Vec<Block> = sieved.live.iter().filter_map(|at| sieved.visible.get(*at)?.clone()).collect();
-        if answer.may_have_lost_a_call && step == Step::Deliver && self.widen().await {
+        let lost_call = findings.written_call(&self.planned.plan).or(answer.may_have_lost_a_call.then(Vec::new));
+        if let Some(named) = lost_call.filter(|_| step == Step::Deliver && !answer.is_final)
+            && self.widen(named).await?
+        {
             self.shown.extend(streamed);
-            return Verdict::AskAgain;
+            return Ok(Verdict::AskAgain);
         }
         // The next attempt brings their results, which the client can place only if it has the calls.
         let at_work = self.planner.context.format().open_work(&findings.blocks).into_iter();
@@ -310,20 +316,33 @@ impl Driver {
             self.client.relay.iter_mut().for_each(|relay| relay.release(&at_work));
             self.shown.extend(at_work);
         }
-        verdict
+        Ok(verdict)
     }
 
-    /// Declares the next likeliest tools, after an answer that may have called one of them. Says whether it did.
-    async fn widen(&mut self) -> bool {
+    /// After an answer that may have lost a call: declares the tools that it `named`, else the next likeliest. Says
+    /// whether it did.
+    async fn widen(&mut self, named: Vec<usize>) -> Result<bool, Fault> {
         if self.is_prompt_cut || !self.ladder.can_reroute() || std::mem::replace(&mut self.has_widened, true) {
-            return false;
+            return Ok(false);
         }
-        let tools = self.planner.next_likeliest(&self.planned.plan).await;
-        let is_wider = tools.into_iter().filter(|tool| self.planned.plan.declare(*tool)).count() > 0;
+        let plan = &mut self.planned.plan;
+        // While the note stands, such a model writes its call as text again.
+        self.has_left_notes = plan.offer().route() == Route::Note && !named.is_empty();
+        let is_wider = if self.has_left_notes {
+            let (agent, wanted) = (plan.request().agent().map(str::to_owned), plan.request().names(&named));
+            let wanted = wanted.into_iter().map(str::to_owned).collect();
+            let reset = plan.reset().or(Some(Reset::Plain));
+            let start = Start { agent, wanted, reset, without_notes: true, ..Start::default() };
+            self.planned = self.planner.plan(start).await?;
+            true
+        } else {
+            let tools = if named.is_empty() { self.planner.next_likeliest(plan).await } else { named };
+            tools.into_iter().filter(|tool| plan.declare(*tool)).count() > 0
+        };
         if is_wider {
             self.ladder.climb(Outcome { asks_for_tools: true, ..Outcome::default() });
         }
-        is_wider
+        Ok(is_wider)
     }
 
     fn examine(&mut self, answer: &mut Answer) -> Findings {
@@ -353,7 +372,7 @@ impl Driver {
         // Reasoning that was signed under one agent's opening is refused under another's.
         let reset = self.planner.context.is_signed().then_some(Reset::Unsigned).or(self.planned.plan.reset());
         self.planned =
-            self.planner.plan(Start { agent: Some(agent), wanted: vec![tool], reset, fallback: None }).await?;
+            self.planner.plan(Start { agent: Some(agent), wanted: vec![tool], reset, ..Start::default() }).await?;
         Ok(())
     }
 
@@ -378,6 +397,10 @@ impl Driver {
         }
         if self.ladder.fallback() == Some(Fallback::NativeRoute) {
             engine.refusals.note(*model_key, Instant::now());
+        }
+        // Text that has become a call was meant as one.
+        if self.has_left_notes && !self.client.meter.record.called.is_empty() {
+            engine.written_calls.note(*model_key, Instant::now());
         }
         let known_as = self.client.relay.as_ref().and_then(Relay::continuation);
         let delivered = Delivered {

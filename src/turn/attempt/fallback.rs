@@ -43,5 +43,6 @@ pub(super) fn start_after(plan: &Plan, fallback: Fallback, wanted: &[String]) ->
         wanted: wanted.to_vec(),
         reset: Some(if voids || fallback == Fallback::Signatures { Reset::Unsigned } else { Reset::Plain }),
         fallback: Some(fallback),
+        ..Start::default()
     }
 }

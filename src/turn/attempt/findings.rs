@@ -8,7 +8,7 @@ use crate::catalog::Catalog;
 use crate::conversation::Call;
 use crate::helpers::{NEED_TOOL, USE_TOOL};
 use crate::json::Json;
-use crate::reroute::{Gate, Sieved, quoted_wishes};
+use crate::reroute::{Gate, Opening, Sieved, opening_of, quoted_wishes};
 use crate::turn::plan::{Plan, prompts};
 use crate::turn::wrapper::{Unwrapped, Wrapper};
 use crate::wire::{Block, Kind};
@@ -17,6 +17,8 @@ use crate::wire::{Block, Kind};
 const MAX_SEARCHES: usize = 32;
 /// A failed repair is remembered for so many calls.
 const RECALLED_CALLS: usize = 16;
+/// A call that is written as text is searched for tools up to so many quotation marks.
+const MAX_QUOTES: usize = 256;
 
 pub(super) enum Finding {
     /// The client can have this call.
@@ -100,6 +102,20 @@ impl Findings {
         self.loose_wishes.iter().chain(of_calls).map(String::as_str)
     }
 
+    /// Where the answer is a call written as text, of which the client has seen nothing: the tools that it names.
+    pub fn written_call(&self, plan: &Plan) -> Option<Vec<usize>> {
+        let mut texts = self.blocks.iter().enumerate().filter_map(|(at, block)| Some((at, block.text()?)));
+        let (at, text) = texts.find(|(_, text)| !text.trim().is_empty())?;
+        let is_held = matches!(opening_of(text), Opening::Call(name) if plan.holds_written_call(name));
+        if !is_held || self.sieved.live.contains(&at) || self.outcome.has_sound_call {
+            return None;
+        }
+        let request = plan.request();
+        // Between quotes, a tool's name may hold any letter.
+        let named = request.permitted().positions(text.split('"').take(MAX_QUOTES));
+        Some(named.into_iter().filter(|tool| !plan.offer().is_native(*tool)).take(request.limits().max_tools).collect())
+    }
+
     /// The wishes that are to be looked up among `tools`.
     pub fn wishes_to_look_up(&self, tools: &Catalog) -> Vec<String> {
         let (names, others): (Vec<&str>, Vec<&str>) = self.wishes().partition(|wish| tools.get(wish).is_some());
@@ -130,6 +146,17 @@ impl Gate for Plan {
         let view = self.request().view();
         let texts = view.messages.iter().map(|message| message.text()).chain([&*view.system]);
         texts.flat_map(quoted_wishes).any(|quoted| quoted == word)
+    }
+
+    fn holds_written_call(&self, name: &str) -> bool {
+        let (request, offer) = (self.request(), self.offer());
+        let is_undeclared = match Callee::of(self, name) {
+            Callee::NeedTool | Callee::UseTool => true,
+            Callee::Tool(tool) => request.permitted().contains(tool) && !offer.is_native(tool),
+            Callee::Unmanaged | Callee::Unknown => false,
+        };
+        let can_declare = !request.context().fixes_opening() && !request.context().options().by_note;
+        is_undeclared && can_declare && offer.is_trimmed() && !self.holds_everything()
     }
 
     fn holds_everything(&self) -> bool {

@@ -77,7 +77,7 @@ async fn first_plan(engine: &Arc<Engine>, inbound: &Inbound, record: &mut Record
     // Reasoning that was signed under one agent's opening is refused under another's.
     let changes_hands = context.latest_entry().is_some_and(|entry| entry.opening.agent != agent);
     let reset = (changes_hands && context.is_signed()).then_some(Reset::Unsigned);
-    let start = Start { agent, reset, wanted: inbound.options.wanted.clone(), fallback: None };
+    let start = Start { agent, reset, wanted: inbound.options.wanted.clone(), ..Start::default() };
     let planned = planner.plan(start).await.map_err(Fault::from)?;
     check_enforceable(planned.plan.request())?;
     if planned.plan.outgrows_thread() {

@@ -56,7 +56,14 @@ impl Planner {
         let plan = outline.complete(routed.as_ref().map(|routed| &*routed.selection));
         let expect = |(prefix, decision)| self.engine.outlook.expect(prefix, decision, self.context.price());
         let expectation = prefix.zip(plan.decision()).map(expect);
-        Ok(Planned { planner: self.clone(), plan, routed, is_opening: prefix.is_some(), expectation, is_reported: false })
+        Ok(Planned {
+            planner: self.clone(),
+            plan,
+            routed,
+            is_opening: prefix.is_some(),
+            expectation,
+            is_reported: false,
+        })
     }
 
     async fn request(&self, agent: Option<String>) -> Result<Request> {
@@ -90,6 +97,7 @@ impl Planner {
             forecast,
             cached_tokens: last_sent.map(|(when, tokens)| if when.elapsed() < price.lifetime { tokens } else { 0 }),
             refuses_native: needs_a_route && self.engine.refusals.are_repeated(self.model_key, Instant::now()),
+            refuses_notes: prefix.is_some() && self.engine.written_calls.are_repeated(self.model_key, Instant::now()),
         }
     }
 

@@ -45,7 +45,8 @@ pub(super) fn afterwards(Planned { planner, plan, .. }: &Planned, answer: &[Bloc
         meter: meter.for_verification(),
     };
     // This stands if the task is never finished.
-    job.meter.record.verification = Some(Verification { skipped: Some(Skip::Stopped), tokens, ..Verification::default() });
+    job.meter.record.verification =
+        Some(Verification { skipped: Some(Skip::Stopped), tokens, ..Verification::default() });
     let (obstacle, runtime) = (obstacle(plan.request()), Handle::current());
     meter.afterwards = Some(Box::new(move || {
         let room = obstacle.map_or_else(|| job.planner.engine.repeats.enter(job.planner.context.bytes().len()), Err);

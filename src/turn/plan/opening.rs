@@ -69,6 +69,7 @@ pub(in crate::turn) fn may_load_natively(context: &Context) -> bool {
 pub(super) fn late_route(request: &Request, start: &Start, conditions: &Conditions) -> Route {
     let context = request.context();
     let declaring_is_free = context.mode() != Mode::Auto || !conditions.forecast.caches || request.is_small_agent();
+    let shuns_notes = (conditions.refuses_notes || start.without_notes) && !context.fixes_opening();
     let is_refused = conditions.refuses_native || start.fallback == Some(Fallback::NativeRoute);
     if context.options().by_note {
         Route::Note
@@ -76,7 +77,7 @@ pub(super) fn late_route(request: &Request, start: &Start, conditions: &Conditio
         Route::Declare
     } else if may_load_natively(context) && !is_refused {
         Route::Native
-    } else if context.settings().use_tool && !request.is_all_strict() {
+    } else if context.settings().use_tool && !shuns_notes && !request.is_all_strict() {
         Route::Note
     } else {
         Route::Declare

@@ -15,6 +15,8 @@ pub(in crate::turn) struct Start {
     pub reset: Option<Reset>,
     /// The provider has refused the plan before.
     pub fallback: Option<Fallback>,
+    /// The model has failed to call a tool that came in a note.
+    pub without_notes: bool,
 }
 
 /// What is known of the provider.
@@ -25,6 +27,8 @@ pub(in crate::turn) struct Conditions {
     pub cached_tokens: Option<u64>,
     /// This model has refused its format's own way of adding tools.
     pub refuses_native: bool,
+    /// This model does not call through `use_tool`.
+    pub refuses_notes: bool,
 }
 
 impl Conditions {

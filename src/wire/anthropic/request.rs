@@ -212,7 +212,8 @@ fn system_with(body: &Object, text: &str, is_signed: bool) -> Vec<Object> {
 
 fn runs_at_client(tool: &Object) -> bool {
     let kind = tool.text("type");
-    kind.is_empty() || ["custom", "bash_", "text_editor_", "computer_", "memory_"].iter().any(|start| kind.starts_with(start))
+    kind.is_empty()
+        || ["custom", "bash_", "text_editor_", "computer_", "memory_"].iter().any(|start| kind.starts_with(start))
 }
 
 fn runs_tool_search(tools: &Json) -> bool {

@@ -178,7 +178,8 @@ impl Requests for Gemini {
 
     fn effect(&self, request: &Request) -> Option<Effect> {
         const AT_CLIENT: [&str; 4] = ["functionDeclarations", "function_declarations", "computerUse", "computer_use"];
-        let runs_at_client = |entry: &Object| entry.members().all(|(key, value)| AT_CLIENT.contains(&&*key) || value.is_null());
+        let runs_at_client =
+            |entry: &Object| entry.members().all(|(key, value)| AT_CLIENT.contains(&&*key) || value.is_null());
         Effect::of(false, !request.body.objects("tools").iter().all(runs_at_client))
     }
 

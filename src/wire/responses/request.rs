@@ -202,7 +202,9 @@ fn added_tools(item: &Json) -> Option<Json> {
 fn runs_at_client(tool: &Object) -> bool {
     match &*tool.text("type") {
         "function" | "custom" | "local_shell" | "apply_patch" | "computer" | "computer_use_preview" => true,
-        "namespace" => tool.objects("tools").iter().all(|tool| tool.is("type", "function") || tool.is("type", "custom")),
+        "namespace" => {
+            tool.objects("tools").iter().all(|tool| tool.is("type", "function") || tool.is("type", "custom"))
+        }
         "shell" => !tool.has("environment") || tool.open("environment").is("type", "local"),
         _ => false,
     }
