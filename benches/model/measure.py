@@ -63,9 +63,9 @@ def write_suite(source: Path, folder: Path) -> int:
 @contextmanager
 def model_server(program: str, work: Path) -> Iterator[str]:
     port = free_port()
-    command = [program, "--model", str(work / "model.gguf"), "--host", "127.0.0.1", "--port", str(port), "--offline"]
+    command = [program, "--model", str(work / "small.gguf"), "--host", "127.0.0.1", "--port", str(port), "--offline"]
     command += ["--jinja", "--chat-template-file", str(write_template(work)), "--reasoning", "off", "--temp", "0"]
-    command += ["--ctx-size", "16384", "--parallel", "1", "--flash-attn", "on"]
+    command += ["--ctx-size", "16384", "--parallel", "1", "--flash-attn", "off"]
     with running(command, f"http://127.0.0.1:{port}/health", work / "server.log"):
         yield f"http://127.0.0.1:{port}"
 
@@ -87,7 +87,7 @@ def main() -> None:
     deadline = time.monotonic() + 3600 * args.hours
     with model_server(args.llama_server, args.work) as server:
         command = [args.toolsieve, "eval", str(suite), "--live", "--yes", "--routes", args.routes, *others]
-        command += ["--upstream", server, "--llm", "smollm3", "--max-tokens", "200"]
+        command += ["--upstream", server, "--llm", "smollm3", "--max-tokens", "80"]
         command += ["--journal", str(args.work / args.journal)]
         for limit in [*range(ROUND, cases, ROUND), cases]:
             subprocess.run([*command, "--limit", str(limit)], check=True)

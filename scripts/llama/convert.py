@@ -23,13 +23,12 @@ Weights = NDArray[np.float32]
 class Family:
     architecture: gguf.MODEL_ARCH
     pre_tokenizer: str
-    matrices: gguf.GGMLQuantizationType
 
 
-# By `model_type`. The small model would not survive four bits, and the large one is too slow with eight.
+# By `model_type`.
 FAMILIES = {
-    "llama": Family(gguf.MODEL_ARCH.LLAMA, "smollm", gguf.GGMLQuantizationType.Q8_0),
-    "smollm3": Family(gguf.MODEL_ARCH.SMOLLM3, "smaug-bpe", gguf.GGMLQuantizationType.Q4_0),
+    "llama": Family(gguf.MODEL_ARCH.LLAMA, "smollm"),
+    "smollm3": Family(gguf.MODEL_ARCH.SMOLLM3, "smaug-bpe"),
 }
 
 
@@ -84,13 +83,6 @@ def describe_tokenizer(writer: gguf.GGUFWriter, tokenizer: dict[str, Any], famil
     writer.add_add_bos_token(False)
 
 
-def precision(name: str, weights: Weights, family: Family) -> gguf.GGMLQuantizationType:
-    """Norms are tiny and sensitive, and the embeddings also choose each next token."""
-    if weights.ndim < 2:
-        return gguf.GGMLQuantizationType.F32
-    return gguf.GGMLQuantizationType.Q8_0 if "embed_tokens" in name else family.matrices
-
-
 def main(repository: str, folder: Path) -> None:
     wanted = ["config.json", "tokenizer.json", "chat_template.jinja", "model*.safetensors"]
     download = Path(snapshot_download(repository, local_dir=folder / "download", allow_patterns=wanted))
@@ -107,7 +99,8 @@ def main(repository: str, folder: Path) -> None:
         for name, weights in read_tensors(shard):
             if name.endswith(("q_proj.weight", "k_proj.weight")):
                 weights = interleave_rotary_halves(weights, head_size)
-            kind = precision(name, weights, family)
+            # Norms are tiny and sensitive, so only matrices are quantised.
+            kind = gguf.GGMLQuantizationType["Q8_0" if weights.ndim == 2 else "F32"]
             target = f"{names[name.removesuffix('.weight')]}.weight"
             writer.add_tensor(target, gguf.quantize(weights, kind), raw_dtype=kind)
 

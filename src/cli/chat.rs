@@ -46,7 +46,7 @@ pub(super) struct Chat {
     /// The provider's model
     #[arg(long, value_name = "NAME")]
     llm: String,
-    /// The provider's format: chat, responses, anthropic or gemini
+    /// The provider's format: chat, responses, anthropic, gemini, vertex, invoke, converse or ollama
     #[arg(long, value_name = "FORMAT", default_value = "chat")]
     format: String,
     /// Bound each answer to this many tokens

@@ -74,7 +74,7 @@ struct LiveArgs {
     /// The provider's address, with or without /v1
     #[arg(long, value_name = "URL")]
     upstream: Option<String>,
-    /// Its format: chat, responses, anthropic or gemini
+    /// Its format: chat, responses, anthropic, gemini, vertex, invoke, converse or ollama
     #[arg(long, value_name = "FORMAT", default_value = "chat")]
     format: String,
     /// The ways in which each case is sent

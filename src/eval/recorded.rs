@@ -40,10 +40,11 @@ impl Recording {
             return;
         }
         let (path, body) = match &entry.items("request")[..] {
-            [path, body] => match self.logged_tools.get(&*entry.text("request_tools")) {
-                Some(tools) => (path.text(), body.open().with(&tools.member, &tools.value)),
-                None => (path.text(), body.open()),
-            },
+            [path, body] => {
+                let digests = entry.items("request_tools");
+                let lists = digests.iter().filter_map(|digest| self.logged_tools.get(&*digest.text()));
+                (path.text(), lists.fold(body.clone(), |body, tools| tools.put_back(&body)).open())
+            }
             _ if entry.has("body") => (entry.text("path"), entry.open("body")),
             _ => (Default::default(), entry.clone()),
         };

@@ -13,7 +13,7 @@ use crate::usage::Record;
 /// Tokens by our own estimate, cached or not, and without hidden calls.
 #[derive(Default, Serialize)]
 pub(super) struct Input {
-    /// Those that say what they were made of: the ones with tools.
+    /// Those that say what they were made of: the ones with tools and with all their history.
     requests: u64,
     /// As the clients sent them, what stood in their place, and those of the tools that were called.
     definitions: u64,
@@ -69,7 +69,7 @@ impl Input {
         let rows = parts.into_iter().chain([("all", all)]).filter(|_| self.requests > 0).map(row);
         let [direct, part, sieved, floor] = ["direct", "share", "with toolsieve", "floor"].map(Figure);
         Table::new("Where the input goes", [Text("part"), direct, part, sieved, part, floor], rows).noting(format!(
-            "Estimated tokens of {} with tools, cached or not. toolsieve shortens only the definitions.",
+            "Estimated tokens, cached or not, of {} with tools and no stored history. toolsieve shortens only the definitions.",
             counted(self.requests, "request")
         ))
     }

@@ -48,7 +48,7 @@ impl Story {
                 .into_iter()
                 .find(|other| (&other.id, other.time) == (&request.id, request.time)),
             earlier_with_this_id: if id.is_some() { matches - 1 } else { 0 },
-            request: Record { request: None, request_tools: None, ..request },
+            request: Record { request: None, request_tools: Vec::new(), ..request },
         }))
     }
 
@@ -141,7 +141,9 @@ impl Story {
     fn verification(&self, f: &mut Formatter) -> fmt::Result {
         let Some((record, found)) = self.verification.as_ref().and_then(|it| Some((it, it.verification.as_ref()?)))
         else {
-            let is_trimmed = self.request.opening.is_some() && !self.request.is_shadow();
+            let request = &self.request;
+            let is_trimmed =
+                request.opening.is_some() && request.reason.is_none() && request.succeeded() && !request.is_shadow();
             let words = "Not verified: --verify was off or chose other requests, or the repeats are still under way.";
             return if is_trimmed { writeln!(f, "\n{words}") } else { Ok(()) };
         };

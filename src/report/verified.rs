@@ -33,6 +33,8 @@ struct Tally {
     differing: u64,
     /// Whether T differs from C, and whether D does.
     pairs: Pairs,
+    /// T differs from D, and C was never had. Leaving these out would flatter the result.
+    unsettled: u64,
 }
 
 #[derive(Clone, Default)]
@@ -65,14 +67,35 @@ pub(super) struct Measure {
 #[serde(rename_all = "kebab-case")]
 pub(super) enum Verdict {
     Differs,
+    /// Trimmed answers agree with direct ones more than those do with each other, as where a rarer tool is omitted.
+    LessVaried,
     WithinNoise,
     TooFewToTell,
+}
+
+impl Tally {
+    fn verdict(self) -> Verdict {
+        let Self { pairs, unsettled, .. } = self;
+        let at_worst = Pairs { pairs: pairs.pairs + unsettled, only_first: pairs.only_first + unsettled, ..pairs };
+        if pairs.shows_a_rise() {
+            Verdict::Differs
+        } else if at_worst.reversed().shows_a_rise() {
+            Verdict::LessVaried
+        } else if at_worst.rules_out_a_rise() {
+            Verdict::WithinNoise
+        } else {
+            Verdict::TooFewToTell
+        }
+    }
 }
 
 impl Verified {
     pub fn add(&mut self, request: &str, verification: &Verification) {
         let Some(direct) = verification.direct.as_ref().filter(|_| verification.skipped.is_none()) else {
             *self.skipped.entry(verification.skipped.unwrap_or(Skip::Other)).or_default() += 1;
+            for (tally, (least, _)) in self.tallies.iter_mut().zip(MEASURES) {
+                tally.unsettled += u64::from(verification.direct.as_ref().is_some_and(|it| it.difference >= least));
+            }
             return;
         };
         self.compared += 1;
@@ -95,16 +118,11 @@ impl Verified {
     /// `None` where no request was chosen for verification.
     pub fn findings(&self) -> Option<Findings> {
         let measure = |(tally, (_, measure)): (&Tally, (Difference, &'static str))| {
-            let Tally { differing, pairs } = *tally;
+            let Tally { differing, pairs, .. } = *tally;
             let noise = (differing + pairs.only_second).saturating_sub(pairs.only_first).min(self.compared);
-            let verdict = match (pairs.shows_a_rise(), pairs.rules_out_a_rise()) {
-                (true, _) => Verdict::Differs,
-                (_, true) => Verdict::WithinNoise,
-                _ => Verdict::TooFewToTell,
-            };
             let [trimmed_percent, noise_percent] =
                 [differing, noise].map(|count| percent(count as f64, self.compared as f64));
-            Some(Measure { measure, trimmed_percent, noise_percent, gap: pairs.gap()?, verdict })
+            Some(Measure { measure, trimmed_percent, noise_percent, gap: pairs.gap()?, verdict: tally.verdict() })
         };
         let measures = self.tallies.iter().zip(MEASURES).filter_map(measure).collect();
         let findings = Findings { compared: self.compared, skipped: self.skipped.clone(), measures };

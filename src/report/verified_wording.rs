@@ -13,7 +13,8 @@ use crate::paired::MARGIN;
 /// The answer to whether answers hold.
 #[derive(Serialize)]
 pub(super) struct Conclusion {
-    verdict: Verdict,
+    /// The page's colour for it.
+    tone: &'static str,
     words: &'static str,
     facts: Vec<String>,
 }
@@ -22,6 +23,7 @@ impl Verdict {
     fn words(self) -> &'static str {
         match self {
             Self::Differs => "more than noise",
+            Self::LessVaried => "less varied",
             Self::WithinNoise => "within noise",
             Self::TooFewToTell => "too few to tell",
         }
@@ -40,7 +42,14 @@ impl Findings {
             format!("other tools than directly in {ours}; direct answers differ from each other in {noise}")
         }));
         facts.extend((silent_misses > 0).then(|| format!("{} silently missed", counted(silent_misses, "call"))));
-        Conclusion { verdict, words: verdict.words(), facts }
+        let (tone, words) = match verdict {
+            Verdict::Differs => ("loss", verdict.words()),
+            // A tool that the model wants only some of the time can be lost without a rise in differences.
+            _ if silent_misses > 0 => ("", "tools silently missed"),
+            Verdict::WithinNoise => ("gain", verdict.words()),
+            Verdict::LessVaried | Verdict::TooFewToTell => ("", verdict.words()),
+        };
+        Conclusion { tone, words, facts }
     }
 
     pub fn measures(&self) -> Table {

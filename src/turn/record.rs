@@ -16,8 +16,8 @@ pub(super) fn describe(plan: &Plan, record: &mut Record) {
     record.continued = offer.is_continued();
     record.reason = offer.opening().reason;
     record.shown = (0..plan.request().tools().len()).map(|tool| offer.is_shown(tool)).collect();
-    let makeup = record.layout.take().and_then(|layout| layout.makeup).unwrap_or_else(|| makeup(plan));
-    record.layout = Some(Layout { makeup: Some(makeup), needed: Some(needed(plan, &record.called)), ..layout(plan) });
+    let makeup = record.layout.take().and_then(|layout| layout.makeup).or_else(|| makeup(plan));
+    record.layout = Some(Layout { makeup, needed: Some(needed(plan, &record.called)), ..layout(plan) });
     // An earlier plan of the same request may have picked some of them too.
     for pick in plan.picks() {
         if record.picks.iter().all(|earlier| earlier.tool != pick.tool.name) {
@@ -55,9 +55,10 @@ fn needed(plan: &Plan, called: &[String]) -> usize {
     toolset.unmanaged.tokens + tools.iter().map(|tool| toolset.entries[*tool].original_tokens()).sum::<usize>()
 }
 
-fn makeup(plan: &Plan) -> Makeup {
+/// `None` where the provider holds the history.
+fn makeup(plan: &Plan) -> Option<Makeup> {
     let request = plan.request();
-    let view = request.view();
+    let view = Some(request.view()).filter(|view| view.previous.is_none())?;
     let mut makeup = Makeup { system: view.system.len() / BYTES_PER_TOKEN, ..Makeup::default() };
     let (mut tools_by_id, mut results) = (HashMap::new(), HashMap::<&str, usize>::new());
     for message in &view.messages {
@@ -74,7 +75,7 @@ fn makeup(plan: &Plan) -> Makeup {
         }
         *if message.role == Role::System { &mut makeup.system } else { &mut makeup.history } += rest;
     }
-    Makeup { results: results.into_iter().map(|(name, tokens)| (name.to_owned(), tokens)).collect(), ..makeup }
+    Some(Makeup { results: results.into_iter().map(|(name, tokens)| (name.to_owned(), tokens)).collect(), ..makeup })
 }
 
 /// The request's place in the provider's cache.

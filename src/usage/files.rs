@@ -74,11 +74,11 @@ impl Folder {
         {
             catalog_bytes += open.write(&Listing::new(&layout.catalog, toolset))?;
         }
-        if let Some(tools) = record.request.as_mut().and_then(|(path, body)| LoggedTools::take(path, body)) {
+        for tools in record.request.as_mut().map(|(path, body)| LoggedTools::take(path, body)).unwrap_or_default() {
             if open.listed.insert(tools.digest.clone()) {
                 catalog_bytes += open.write(&tools)?;
             }
-            record.request_tools = Some(tools.digest);
+            record.request_tools.push(tools.digest);
         }
         open.bytes += open.write(&record)? + if has_catalog { catalog_bytes } else { 0 };
         self.open = Some(open);

@@ -82,9 +82,9 @@ pub(crate) struct Record {
     /// The path and the body of the request, where prompts are logged.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub request: Option<(String, Json)>,
-    /// The digest of the tools that have been taken out of that body, to stand on a line of their own.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub request_tools: Option<String>,
+    /// The digests of the lists of tools that have been taken out of that body, to stand on lines of their own.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub request_tools: Vec<String>,
     /// A record with this follows that of its request, and has the same id and time. Its calls are the repeats.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verification: Option<Verification>,

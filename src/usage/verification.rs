@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Verification {
-    /// Why nothing was compared.
+    /// Why it was not finished. There may be a `direct` answer all the same.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub skipped: Option<Skip>,
     /// The tools whose calls the client got.
@@ -72,7 +72,7 @@ impl Skip {
             Self::Restricted => "an agent's scope, plan mode, a slot, a plugin or --text-tools has changed it too",
             Self::Busy => "the gateway was under load, or too many repeats were under way",
             Self::RateLimit => "the provider had just said that it was rate-limited or overloaded",
-            Self::Refused => "the provider refused the client's own request, as it may with too many tools",
+            Self::Refused => "the provider refused the client's own request, for instance for its number of tools",
             Self::Failed => "a repeat got no answer that could be read",
             Self::Stopped => "the gateway stopped first",
             Self::Other => "a later toolsieve has recorded this reason; upgrade to read it",

@@ -126,9 +126,9 @@ pub(super) fn write_messages(request: &Request, patch: Patch, instruct: impl FnO
     body.into()
 }
 
-/// What a request may do by the members that other servers add to both of OpenAI's formats.
+/// What a request may do by the members that other servers add to these formats.
 pub(super) fn effect_of_extensions(body: &Object) -> Option<Effect> {
-    const CONVERSATIONS: [&str; 5] = ["conversation", "conversation_id", "thread_id", "chat_id", "chatId"];
+    const STORED: [&str; 6] = ["conversation", "conversation_id", "thread_id", "chat_id", "chatId", "preset"];
     const SERVER_TOOLS: [&str; 7] = [
         "web_search_options",
         "search_parameters",
@@ -138,7 +138,10 @@ pub(super) fn effect_of_extensions(body: &Object) -> Option<Effect> {
         "mcp_servers",
         "tool_ids",
     ];
-    let has_any = |keys: &[&str]| keys.iter().any(|key| body.has(key) && body.flag(key) != Some(false));
-    // OpenRouter's name for a model with its web search.
-    Effect::of(has_any(&CONVERSATIONS), has_any(&SERVER_TOOLS) || body.text("model").contains(":online"))
+    let has_any = |keys: &[&str]| {
+        keys.iter().any(|key| body.get(key).is_some_and(|value| !matches!(value.as_str(), "false" | "[]")))
+    };
+    // At OpenRouter a model's name can bring its web search, or a preset with any tools.
+    let model = body.text("model");
+    Effect::of(has_any(&STORED) || model.contains("@preset/"), has_any(&SERVER_TOOLS) || model.contains(":online"))
 }

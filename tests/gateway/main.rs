@@ -50,5 +50,7 @@ mod suites {
     mod streaming;
     mod strictness;
     mod threads;
+    mod verification;
     mod waits;
+    mod written_calls;
 }

@@ -54,6 +54,9 @@ const FURTHER_WIRES: [Wire; 4] = [CONVERSE, CONVERSE.streamed().model(SIGNING.mo
 /// One wire per format, for behaviour that does not depend on delivery or model.
 pub const FORMATS: [Wire; 4] = [CHAT, RESPONSES, MESSAGES, GEMINI];
 
+/// One wire for each format that the gateway names.
+pub const EVERY_FORMAT: [Wire; 8] = [CHAT, RESPONSES, MESSAGES, GEMINI, VERTEX, INVOKE, CONVERSE, OLLAMA];
+
 pub const WIRES: [Wire; 15] = [
     CHAT,
     CHAT.streamed(),

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use crate::text::head;
 use crate::usage::{Difference, Repeat, Verification};
 use crate::wire::{Block, Kind};
 
@@ -27,8 +28,12 @@ impl Calls {
         self.0.iter().map(|(name, _)| name.as_str()).collect()
     }
 
-    pub fn names(&self) -> Vec<String> {
-        self.tools().into_iter().map(str::to_owned).collect()
+    /// For the log. A server's parser can leave arguments in a name, as in `read(path="…")`.
+    fn names(&self) -> Vec<String> {
+        const MAX_NAME_BYTES: usize = 256;
+        let bare =
+            |name: &str| head(name.split(['(', '{', '<', '"', '\n']).next().unwrap_or(name), MAX_NAME_BYTES).to_owned();
+        self.tools().into_iter().map(bare).collect()
     }
 
     fn difference(&self, other: &Self) -> Difference {

@@ -326,13 +326,15 @@ impl Driver {
             return Ok(false);
         }
         let plan = &mut self.planned.plan;
+        let unseen = named.iter().filter(|tool| !plan.offer().is_shown(**tool));
+        self.missed.extend(unseen.map(|tool| plan.request().name(*tool).to_owned()));
         // While the note stands, such a model writes its call as text again.
         self.has_left_notes = plan.offer().route() == Route::Note && !named.is_empty();
         let is_wider = if self.has_left_notes {
             let (agent, wanted) = (plan.request().agent().map(str::to_owned), plan.request().names(&named));
             let wanted = wanted.into_iter().map(str::to_owned).collect();
             let reset = plan.reset().or(Some(Reset::Plain));
-            let start = Start { agent, wanted, reset, without_notes: true, ..Start::default() };
+            let start = Start { agent, wanted, reset, fallback: self.ladder.fallback(), without_notes: true };
             self.planned = self.planner.plan(start).await?;
             true
         } else {
@@ -391,7 +393,7 @@ impl Driver {
 
         if self.planned.plan.offer().is_trimmed() {
             engine.outlook.count_trimmed(*model_key, self.ladder.reroutes());
-            if !answer.is_final && engine.repeats.is_due(settings.verify) {
+            if !answer.is_final && !self.is_prompt_cut && engine.repeats.is_due(settings.verify) {
                 verify::afterwards(&self.planned, &shown, &mut self.client.meter);
             }
         }

@@ -107,12 +107,17 @@ impl Findings {
         let mut texts = self.blocks.iter().enumerate().filter_map(|(at, block)| Some((at, block.text()?)));
         let (at, text) = texts.find(|(_, text)| !text.trim().is_empty())?;
         let is_held = matches!(opening_of(text), Opening::Call(name) if plan.holds_written_call(name));
-        if !is_held || self.sieved.live.contains(&at) || self.outcome.has_sound_call {
+        let has_arguments = text.contains("\"arguments\"") || text.contains("\"parameters\"");
+        // A built-in tool's work would be done again.
+        let has_acted = self.outcome.has_sound_call || self.blocks.iter().any(|block| block.kind == Kind::Other);
+        if !is_held || !has_arguments || has_acted || self.sieved.live.contains(&at) {
             return None;
         }
         let request = plan.request();
         // Between quotes, a tool's name may hold any letter.
-        let named = request.permitted().positions(text.split('"').take(MAX_QUOTES));
+        let mut named = request.permitted().positions(text.split('"').take(MAX_QUOTES));
+        named.sort_unstable();
+        named.dedup();
         Some(named.into_iter().filter(|tool| !plan.offer().is_native(*tool)).take(request.limits().max_tools).collect())
     }
 

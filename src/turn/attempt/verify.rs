@@ -12,7 +12,7 @@ use super::commit::teach_silent_misses;
 use super::comparison::{Calls, compare};
 use super::planner::{Planned, Planner};
 use crate::json::Json;
-use crate::turn::answer_copy::{MAX_COPY_BYTES, read_copy};
+use crate::turn::answer_copy::{MAX_COPY_BYTES, holds_error, read_copy};
 use crate::turn::exchange::Inbound;
 use crate::turn::meter::Meter;
 use crate::turn::request::Request;
@@ -20,8 +20,9 @@ use crate::upstream::{self, Manner};
 use crate::usage::{Skip, Verification};
 use crate::wire::{Block, Effect};
 
-/// With these, a provider could take a repeat for the first request and give that one's answer.
-const IDENTIFYING_HEADERS: [&str; 4] = ["idempotency-key", "x-idempotency-key", "x-request-id", "x-client-request-id"];
+/// With these, a provider could take a repeat for an earlier request and give that one's answer.
+const IDENTIFYING_HEADERS: [&str; 5] =
+    ["idempotency-key", "x-idempotency-key", "x-request-id", "x-client-request-id", "x-openrouter-cache"];
 
 struct Job {
     planner: Planner,
@@ -83,17 +84,20 @@ impl Job {
             outcome = self.verify() => outcome,
             () = engine.repeats.stopped() => Err(Skip::Stopped),
         };
-        match outcome {
-            Ok(found) => {
-                teach_silent_misses(&self.planner, &found.silently_missed);
-                let started = self.meter.record.verification.take().unwrap_or_default();
-                self.meter.record.verification = Some(Verification { tokens: started.tokens, ..found });
-            }
-            Err(skip) => self.skip(skip),
+        if let Err(skip) = outcome {
+            self.skip(skip);
         }
     }
 
-    async fn verify(&mut self) -> Result<Verification, Skip> {
+    fn note(&mut self, found: Verification) {
+        self.meter
+            .record
+            .verification
+            .iter_mut()
+            .for_each(|noted| *noted = Verification { tokens: noted.tokens, ..found.clone() });
+    }
+
+    async fn verify(&mut self) -> Result<(), Skip> {
         let (context, answer) = (Arc::clone(&self.planner.context), std::mem::take(&mut self.answer));
         let prepare = move || match context.format().effect(context.wire()) {
             Some(Effect::ServerTools) => Err(Skip::ServerTools),
@@ -105,10 +109,18 @@ impl Job {
         };
         let (body, trimmed) = off_worker(prepare).await?;
         let direct = self.repeat(body.clone()).await?;
-        let control = if direct == trimmed { None } else { Some(self.repeat(body).await?) };
+        let mut control = None;
+        if direct != trimmed {
+            // The report must know of a difference whose control is never had.
+            self.note(Verification { skipped: Some(Skip::Stopped), ..compare(&trimmed, &direct, None, |_| false) });
+            control = Some(self.repeat(body).await?);
+        }
         let tools = &self.planner.context.catalog().toolset.catalog;
         let is_omitted = |name: &str| tools.position(name).and_then(|tool| self.shown.get(tool)) == Some(&false);
-        Ok(compare(&trimmed, &direct, control.as_ref(), is_omitted))
+        let found = compare(&trimmed, &direct, control.as_ref(), is_omitted);
+        teach_silent_misses(&self.planner, &found.silently_missed);
+        self.note(found);
+        Ok(())
     }
 
     async fn repeat(&mut self, body: Bytes) -> Result<Calls, Skip> {
@@ -130,7 +142,8 @@ impl Job {
         let copy = upstream::read_body(response, MAX_COPY_BYTES).await.map_err(|_| Skip::Failed)?;
         self.meter.end_call();
         let read = move || {
-            let answer = read_copy(format, &headers, copy).ok_or(Skip::Failed)?;
+            let is_sound = !holds_error(format, &headers, &copy);
+            let answer = read_copy(format, &headers, copy).filter(|it| is_sound && !it.is_final).ok_or(Skip::Failed)?;
             Ok((Calls::of(&answer.blocks), format.usage_keys().read(&answer.usage)))
         };
         let (calls, usage) = off_worker(read).await?;

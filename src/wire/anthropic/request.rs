@@ -11,7 +11,7 @@ use crate::untrimmed::Untrimmed;
 use crate::wire::cache_markers::{has_marker, with_cached_part};
 use crate::wire::format::{Api, History, Requests, ToolLists};
 use crate::wire::model::{is_gemini, signs_prefix, version};
-use crate::wire::openai::read_content;
+use crate::wire::openai::{effect_of_extensions, read_content};
 use crate::wire::{Effect, Endpoint, Obstacle, Patch, Request, Shape, Thread, Vendor, View, bedrock};
 
 impl Api for Anthropic {
@@ -186,8 +186,8 @@ impl Requests for Anthropic {
 
     fn effect(&self, request: &Request) -> Option<Effect> {
         let body = &request.body;
-        let has_servers = body.has("container") || !body.items("mcp_servers").is_empty();
-        Effect::of(body.has("thread"), has_servers || !body.objects("tools").iter().all(runs_at_client))
+        let has_server_tools = body.has("container") || !body.objects("tools").iter().all(runs_at_client);
+        Effect::of(body.has("thread"), has_server_tools).or_else(|| effect_of_extensions(body))
     }
 
     fn signs_prefix(&self, model: &str) -> bool {

@@ -17,7 +17,8 @@ pub struct Gateway {
 pub fn toolsieve() -> Command {
     let mut command = Command::new(std::env::var_os("TESTED_BINARY").unwrap_or(env!("CARGO_BIN_EXE_toolsieve").into()));
     let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    for name in names.filter(|name| name.starts_with("TOOLSIEVE_") && name != "TOOLSIEVE_CACHE") {
+    let is_setting = |name: &String| name.starts_with("TOOLSIEVE_") || name.starts_with("OTEL_");
+    for name in names.filter(|name| is_setting(name) && name != "TOOLSIEVE_CACHE") {
         command.env_remove(name);
     }
     command.env_remove("RUST_LOG").env("NO_PROXY", "127.0.0.1,localhost");

@@ -1,5 +1,6 @@
 //! A provider with a gateway before it, and the moves that most tests make.
 
+pub mod collector;
 pub mod gateway;
 pub mod process;
 pub mod redis;
@@ -36,15 +37,25 @@ pub struct Rig {
 
 impl Rig {
     pub fn start(behaviour: Behaviour, flags: &[&str]) -> Self {
+        Self::with_variables(behaviour, flags, &[])
+    }
+
+    pub fn with_variables(behaviour: Behaviour, flags: &[&str], variables: &[(&str, &str)]) -> Self {
         let (provider, scratch) = (Provider::start(behaviour), TempDir::new().unwrap());
         let state = scratch.path().join("state");
         let mut command = serve(flags);
-        command.args(["--upstream", &provider.url]).env("TOOLSIEVE_STATE", &state);
+        command.args(["--upstream", &provider.url]).env("TOOLSIEVE_STATE", &state).envs(variables.iter().copied());
         Self { gateway: Gateway::start(&mut command), provider, state, command, _scratch: scratch }
     }
 
     pub fn client(&self, wire: Wire) -> Client {
         Client::new(&self.gateway.url, wire)
+    }
+
+    /// Stops the gateway as its operator would, so that all which follows the answers is done.
+    pub fn stop(&mut self) {
+        self.gateway.process.terminate();
+        assert!(self.gateway.process.succeeds());
     }
 
     /// Kills the gateway, runs `meanwhile`, and points the client at a new gateway.

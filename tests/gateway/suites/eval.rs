@@ -193,7 +193,7 @@ fn a_live_run_pairs_results_by_id_counts_refusals_and_stops_at_a_wrong_key() {
     ]);
     let suite = Folder::with_cases(&json!({"messages": messages, "expected": "list_invoices"}).to_string());
     let provider = Provider::start(PLAIN);
-    let live = || eval(suite.path(), &["--model", "none", "--live", "-y", "--llm", "m", "--upstream", &provider.url]);
+    let live = || live(&suite, &provider, &[]);
     provider.script([Step::Emit(vec![words("No.")]), Step::Fail(400, "unknown tool")]);
     assert_eq!(report(&mut live())["routes"][1]["fallbacks"], 1);
     assert_eq!(provider.first().body["messages"][2]["content"], "the quote");
@@ -273,6 +273,60 @@ fn a_live_run_says_what_it_will_cost_and_counts_what_the_model_did() {
         assert_eq!((0..3).map(billed).sum::<u64>(), exchanges.iter().map(|exchange| exchange.usage.input).sum::<u64>());
         assert!(format!("{:?}", exchanges[0].headers).contains("sk-live"));
     });
+}
+
+fn live(suite: &Folder, provider: &Provider, flags: &[&str]) -> std::process::Command {
+    let mut command =
+        eval(suite.path(), &["--model", "none", "--live", "-y", "--llm", "m", "--upstream", &provider.url]);
+    command.args(flags);
+    command
+}
+
+#[test]
+fn a_live_run_compares_the_routes_case_by_case_and_finds_silent_misses() {
+    let mut cases = vec![(QUESTION, &["get_weather_forecast"][..]); 8];
+    cases.extend([(QUESTION, &["list_invoices"][..]); 2]);
+    let (provider, suite) = (Provider::start(PLAIN), Folder::suite(&cases));
+    let emit =
+        |name: &str, count: usize| (0..count).map(|_| Step::Emit(vec![Part::Call(catalog::call(name))])).collect();
+    let direct: [Vec<Step>; 3] = [emit("get_weather_forecast", 8), emit("list_invoices", 1), emit("dim_lights", 1)];
+    provider.script(direct.into_iter().chain([emit("list_invoices", 10)]).flatten());
+    let report = report(&mut live(&suite, &provider, &["--routes", "direct,AUTO"]));
+    let counts = |route: &Value| json!([route["route"], route["right"], route["silent_misses"], route["trimmed"]]);
+    assert_eq!(
+        list(&report["routes"]).iter().map(counts).collect::<Value>(),
+        json!([["direct", 9, 0, 0], ["auto", 2, 8, 10]])
+    );
+    let paired = json!({"won": 1, "lost": 8, "points": -70.0, "low": -100.0, "high": -15.3, "verdict": "worse"});
+    assert_eq!(
+        report["pairs"],
+        json!([{"route": "auto", "against": "direct", "right": paired, "right_and_valid": paired}])
+    );
+}
+
+#[test]
+fn a_live_run_goes_on_from_its_journal_and_tries_failures_again() {
+    let suite = Folder::suite(&[(QUESTION, &["list_invoices"]), ("Invoices.", &["list_invoices"])]);
+    let (provider, journal) = (Provider::start(PLAIN), suite.path().join("journal"));
+    let run = |flags: &[&str], steps: Vec<Step>| {
+        provider.reset();
+        provider.script(steps);
+        let report = report(live(&suite, &provider, flags).arg("--journal").arg(&journal));
+        (provider.count(), json!([report["routes"][0]["right"], report["routes"][1]["right"]]))
+    };
+    let right = || Step::Reach(vec![picked()]);
+    assert_eq!(run(&["--limit", "1"], vec![Step::Fail(503, "overloaded"), right()]), (2, json!([0, 1])));
+
+    let saved = std::fs::read_to_string(&journal).unwrap();
+    std::fs::write(&journal, format!("\u{feff}{}\r\n{}", saved.replace('\n', "\r\n"), &saved[..30])).unwrap();
+    assert_eq!(run(&[], vec![right(), right(), right()]), (3, json!([2, 2])));
+    assert_eq!(run(&[], vec![]), (0, json!([2, 2])));
+    assert_eq!(run(&["--max-tokens", "9"], vec![]), (4, json!([0, 0])), "another request is another case");
+
+    let cases = suite.path().join("cases.jsonl");
+    let before = std::fs::read(&cases).unwrap();
+    assert!(complaint(live(&suite, &provider, &["--journal"]).arg(&cases)).contains("cases.jsonl: line 1"));
+    assert_eq!(std::fs::read(&cases).unwrap(), before);
 }
 
 fn run_of(steps: &[Call]) -> String {

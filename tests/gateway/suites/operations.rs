@@ -1,10 +1,12 @@
 //! What it takes to adopt and run a gateway: its logs, its metrics, its settings and its commands.
 
 mod commands;
+mod explain;
 mod metrics;
 #[cfg(unix)]
 mod run;
 mod settings;
+mod traces;
 mod usage_log;
 
 use std::path::{Path, PathBuf};
@@ -13,6 +15,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use crate::rig::Rig;
+use crate::rig::gateway::toolsieve;
 use crate::rig::process::eventually;
 
 pub struct Ran {
@@ -48,6 +51,12 @@ pub fn assert_holds(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(text.contains(part), "no {part:?} in:\n{text:.6000}");
     }
+}
+
+/// The output of a command that reads the gateway's state folder.
+#[track_caller]
+pub fn told(rig: &Rig, arguments: &[&str]) -> String {
+    output(toolsieve().args(arguments).env("TOOLSIEVE_STATE", &rig.state))
 }
 
 pub fn log_files(folder: &Path) -> Vec<PathBuf> {

@@ -2,6 +2,7 @@
 
 mod audit;
 mod bills;
+mod input;
 mod page;
 mod shadow;
 mod summary;
@@ -23,7 +24,7 @@ fn figures(log: &Path, flags: &[&str]) -> Value {
 }
 
 /// A request at `time` of day that opens a conversation, with 10,000 tokens of tools trimmed to 2,000.
-fn record(time: &str, changes: Value) -> Value {
+pub fn record(time: &str, changes: Value) -> Value {
     let mut record = json!({
         "version": 1, "id": time, "time": format!("2026-03-01T{time}:00Z"), "format": "chat", "model": "gpt-5",
         "mode": "auto", "status": 200, "tokens": {"before": 10_000, "after": 2000},
@@ -34,7 +35,7 @@ fn record(time: &str, changes: Value) -> Value {
     record
 }
 
-fn log_of(lines: &[Value]) -> TempDir {
+pub fn log_of(lines: &[Value]) -> TempDir {
     let folder = TempDir::new().unwrap();
     let text: String = lines.iter().map(|line| format!("{line}\n")).collect();
     std::fs::write(folder.path().join("usage-1.jsonl"), text).unwrap();

@@ -5,15 +5,15 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{assert_holds, log_files, log_text, logged, records};
+use super::{assert_holds, log_files, log_text, logged, output, records};
 use crate::catalog::{QUESTION, omitted, picked};
 use crate::client::Client;
 use crate::json::list;
-use crate::provider::{CACHING, DONE, PLAIN, Provider};
+use crate::provider::{CACHING, DONE, PLAIN, Provider, Step};
 use crate::rig::Rig;
-use crate::rig::gateway::{Gateway, serve};
+use crate::rig::gateway::{Gateway, serve, toolsieve};
 use crate::rig::process::eventually;
-use crate::wire::{CHAT, FORMATS, GEMINI, MESSAGES};
+use crate::wire::{CHAT, EVERY_FORMAT, FORMATS, GEMINI, MESSAGES, RESPONSES};
 
 const LEXICAL: &[&str] = &["--model", "none"];
 
@@ -77,7 +77,7 @@ fn prompts_are_kept_on_request_but_not_the_credentials_within_them() {
     client.submit(&body);
     let request = &records(&rig, 1)[0]["request"];
     assert_eq!(request[0], "/v1/messages");
-    assert_eq!((&request[1]["messages"], &request[1]["tools"]), (&clean["messages"], &clean["tools"]));
+    assert_eq!(request[1]["messages"], clean["messages"]);
     assert_eq!(request[1]["mcp_servers"], json!([{"type": "url", "name": "crm"}]));
 
     let server =
@@ -86,8 +86,31 @@ fn prompts_are_kept_on_request_but_not_the_credentials_within_them() {
     body["data_sources"] = json!([{"parameters": {"authentication": {"key": "hunter2"}}}]);
     client.headers.push(("x-toolsieve-mode", "auto"));
     client.post(body.to_string());
-    let logged = records(&rig, 2)[1]["request"].to_string();
+    records(&rig, 2);
+    let logged = log_text(&rig.state.join("usage"));
     assert!(logged.contains("example.com") && !logged.contains("hunter2"), "{logged}");
+}
+
+#[test]
+fn each_file_holds_a_list_of_tools_once_and_eval_finds_it_there() {
+    let mut rig = Rig::start(PLAIN, &["--model", "none", "--log-prompts", "--mode", "shadow"]);
+    for wire in EVERY_FORMAT {
+        rig.turn(&mut rig.client(wire), &format!("{QUESTION} {:?} {:?}", wire.format, wire.host), &[picked()]);
+    }
+    // Codex declares its tools in an item.
+    let mut body = rig.client(RESPONSES).say(QUESTION).body();
+    let tools = body.as_object_mut().unwrap().remove("tools");
+    body["input"] = json!([{"type": "additional_tools", "role": "developer", "tools": tools}, body["input"][0]]);
+    rig.provider.script([Step::Reach(vec![picked()])]);
+    rig.client(RESPONSES).submit(&body);
+    rig.stop();
+    let folder = rig.state.join("usage");
+    // Chat and Ollama share a list, and so do the three hosts of Messages.
+    assert_eq!(log_text(&folder).matches("Dim or brighten the lamps").count(), 5);
+    let read = |arguments: &[&str]| output(toolsieve().args(arguments).arg("--json").arg(&folder)).parse::<Value>();
+    assert_eq!(read(&["report"]).unwrap()["skipped_lines"], 0);
+    let evaluated = read(&["eval", "--model", "none", "--no-baselines", "--conversations", "0"]).unwrap();
+    assert_eq!((&evaluated["suites"][0]["labelled"], &evaluated["found"]["percent"]), (&json!(9), &json!(100.0)));
 }
 
 #[test]

@@ -41,10 +41,16 @@ fn hostile_log() -> TempDir {
     let offered = json!([{"name": NAME, "server": "<b>", "tokens": 90}, {"name": "x".repeat(300), "tokens": 50}]);
     let request = json!(["/v1/chat/completions", {"messages": [{"role": "user", "content": PROMPT}]}]);
     let direct = json!([{"input": 10_100, "cached": 0, "written": 0, "output": 10}]);
+    let repeat = json!({"called": [NAME], "difference": "tools"});
+    let verification = json!({"trimmed": ["<u>"], "direct": repeat, "control": repeat, "silently_missed": [NAME]});
+    let makeup = json!({"system": 1_234_567, "history": 7_654_321, "results": {NAME: 400}});
+    let layout = json!({"catalog": "c", "opening": "o", "rest": 100, "fresh": 100, "caches": true, "makeup": makeup});
     log_of(&[
+        record("10:00", json!({"format": "verify", "verification": verification})),
+        record("10:01", json!({"format": "verify", "verification": {"skipped": "server-tools"}})),
         json!({"version": 1, "catalog": "c", "offered": offered}),
         record("10:00", json!({"called": [NAME], "missed": [NAME], "request": request, "reason": "<i>"})),
-        record("10:01", json!({})),
+        record("10:01", json!({"layout": layout})),
         record("10:02", json!({"mode": "shadow", "model": "<svg onload=alert(1)>", "usage": direct})),
     ])
 }
@@ -79,6 +85,10 @@ fn the_page_is_legible_in_light_dark_and_narrow_and_runs_nothing() {
         assert_eq!([&frame["bars"], &frame["title"]], ["gain,loss,shadow", "toolsieve report"]);
         let name = NAME.replace('\u{1b}', "\\u{1b}");
         assert_holds(frame["text"].as_str().unwrap(), &[&name, PROMPT, "<b>", "<svg onload", "1 request cost more"]);
+        assert_holds(
+            frame["text"].as_str().unwrap(),
+            &["tools silently missed", "too few to tell", "<u>", "server-tools", "7,654,321"],
+        );
     }
 }
 
