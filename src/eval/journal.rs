@@ -21,7 +21,8 @@ pub(super) struct Journal {
 impl Journal {
     pub fn open(path: Option<PathBuf>) -> Result<Self> {
         let Some(path) = path else { return Ok(Self::default()) };
-        let mut file = File::options().create(true).append(true).open(&path).map_err(|error| invalid(&path, error))?;
+        let mut file =
+            File::options().create(true).read(true).append(true).open(&path).map_err(|error| invalid(&path, error))?;
         let text = read_file(&path, ErrorKind::Tools)?;
         let trials = read(&path, &text)?.into_iter().filter(|trial| trial.error.is_none());
         let answers = trials.map(|trial| ((trial.route, trial.digest.clone()), trial)).collect();

@@ -37,10 +37,11 @@ impl Findings {
         let verdict = tools.map_or(Verdict::TooFewToTell, |tools| tools.verdict);
         let skipped = self.skipped.values().fold(0, |sum, count| count.saturating_add(sum));
         let mut facts = vec![format!("{} compared, {} skipped", counted(self.compared, "request"), count(skipped))];
-        facts.extend(tools.map(|tools| {
-            let [ours, noise] = [tools.trimmed_percent, tools.noise_percent].map(share);
-            format!("other tools than directly in {ours}; direct answers differ from each other in {noise}")
-        }));
+        if let Some(tools) = tools {
+            facts
+                .push(format!("trimmed answers call other tools than direct ones in {}", share(tools.trimmed_percent)));
+            facts.push(format!("two direct answers differ so in {}", share(tools.noise_percent)));
+        }
         facts.extend((silent_misses > 0).then(|| format!("{} silently missed", counted(silent_misses, "call"))));
         let (tone, words) = match verdict {
             Verdict::Differs => ("loss", verdict.words()),

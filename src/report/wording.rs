@@ -66,7 +66,8 @@ impl Headline {
         }
         if totals.verifying_calls > 0 {
             let calls = counted(totals.verifying_calls, "call");
-            facts.push(format!("{calls} for --verify: {} of that cost", amount(totals.verifying_cost)));
+            let (cost, without) = (amount(totals.verifying_cost), amount(totals.sieved - totals.verifying_cost));
+            facts.push(format!("{calls} for --verify: {cost} of that cost, which is {without} without them"));
         }
         if totals.knows_floor {
             facts.push(format!("floor: ~{}, with just the tools that are called", amount(totals.floor)));

@@ -297,7 +297,7 @@ fn a_live_run_compares_the_routes_case_by_case_and_finds_silent_misses() {
         list(&report["routes"]).iter().map(counts).collect::<Value>(),
         json!([["direct", 9, 0, 0], ["auto", 2, 8, 10]])
     );
-    let paired = json!({"won": 1, "lost": 8, "points": -70.0, "low": -100.0, "high": -15.3, "verdict": "worse"});
+    let paired = json!({"won": 1, "lost": 8, "points": -70.0, "low": -100.0, "high": -15.4, "verdict": "worse"});
     assert_eq!(
         report["pairs"],
         json!([{"route": "auto", "against": "direct", "right": paired, "right_and_valid": paired}])

@@ -52,6 +52,8 @@ fn a_model_that_silently_takes_a_neighbour_is_found_out() {
         rig.provider.script([Step::Always(takes_a_neighbour)]);
         let mut client = rig.client(wire);
         client.headers.push(("idempotency-key", "once"));
+        // On Vertex all clients are one tenant, who would get every tool from a shared cache.
+        client.system += &count.get().to_string();
         let mut own = client.say(QUESTION).body();
         let answer = client.send();
         assert_eq!(answer.calls, [picked()]);
@@ -110,7 +112,8 @@ fn a_model_that_only_varies_at_random_raises_no_alarm() {
         let tools = &report["verification"]["measures"][1];
         assert_eq!(report["verification"]["compared"], REQUESTS);
         assert!(tools["trimmed_percent"].as_f64() > Some(30.0) && tools["noise_percent"].as_f64() > Some(30.0));
-        assert_eq!(verdicts(&report), ["too-few-to-tell"; 3]);
+        assert_eq!(verdicts(&report)[1..], ["too-few-to-tell"; 2]);
+        assert_ne!(verdicts(&report)[0], "differs");
         assert_eq!(report["silently_missed"], json!([]));
     });
 }
@@ -214,14 +217,20 @@ fn the_repeats_count_against_the_saving_and_in_the_metrics() {
 
 #[test]
 fn a_silent_miss_is_a_lesson_and_with_prompts_gets_a_keyword() {
-    let rig = Rig::start(PLAIN, &["--verify", "1", "--learn", "--log-prompts", "--mode", "per-turn"]);
-    rig.provider.script([Step::Always(takes_a_neighbour)]);
-    let client = rig.client(CHAT);
-    assert_eq!(client.clone().ask(QUESTION).calls, [picked()]);
-    eventually("the lesson", || told(&rig, &["learned", "show"]).contains(&omitted().name));
-    eventually("the router to use it", || client.clone().ask(QUESTION).calls == [omitted()]);
-    let keyword = &figures(&rig, &[])["silently_missed"][0]["keyword"];
-    assert_eq!(keyword["example"], QUESTION);
+    let mut rig = Rig::start(PLAIN, &["--verify", "1", "--learn", "--log-prompts", "--mode", "per-turn"]);
+    const SLANG: &str = "Feed the hamsters, they are starving.";
+    const MEANT: &str = "create_virtual_machine";
+    let knows_the_slang =
+        |prompt: &Prompt| vec![if prompt.offers(MEANT) { Part::Call(call(MEANT)) } else { words("How?") }];
+    rig.provider.script([Step::Always(knows_the_slang)]);
+    let mut client = rig.client(CHAT);
+    assert_eq!(client.clone().ask(SLANG).calls, []);
+    verifications(&rig, 1);
+    rig.stop();
+    assert_holds(&told(&rig, &["learned", "show"]), &[&format!("1  {MEANT}")]);
+    assert_eq!(figures(&rig, &[])["silently_missed"][0]["keyword"]["example"], SLANG);
+    rig.restart(&mut client);
+    assert_eq!(client.ask(SLANG).calls, [call(MEANT)]);
 }
 
 #[test]

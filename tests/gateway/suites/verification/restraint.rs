@@ -60,7 +60,7 @@ fn a_request_that_could_act_at_the_provider_is_counted_and_never_repeated() {
     rig.each(0..cases.len(), |case| {
         let (wire, addition, skipped) = &cases[case];
         let reply = rig.client(*wire).post(body_with(&rig, *wire, addition).to_string());
-        assert!(reply.figure("x-toolsieve-tools-after") < 40, "{:.300}", reply.body);
+        assert!(reply.figure("tools-after") < 40, "{:.300}", reply.body);
         count.set(count.get() + 1);
         assert_eq!(verifications(&rig, count.get()).pop().unwrap()["skipped"], **skipped);
         assert_eq!(rig.provider.count(), if skipped.is_null() { 2 } else { 1 });
