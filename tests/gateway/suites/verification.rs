@@ -218,7 +218,7 @@ fn the_repeats_count_against_the_saving_and_in_the_metrics() {
 #[test]
 fn a_silent_miss_is_a_lesson_and_with_prompts_gets_a_keyword() {
     let mut rig = Rig::start(PLAIN, &["--verify", "1", "--learn", "--log-prompts", "--mode", "per-turn"]);
-    const SLANG: &str = "Feed the hamsters, they are starving.";
+    const SLANG: &str = "Please feed the hamsters now.";
     const MEANT: &str = "create_virtual_machine";
     let knows_the_slang =
         |prompt: &Prompt| vec![if prompt.offers(MEANT) { Part::Call(call(MEANT)) } else { words("How?") }];
