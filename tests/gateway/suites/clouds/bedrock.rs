@@ -89,7 +89,7 @@ fn errors_and_waits_reach_the_client_in_bedrocks_framing() {
         read_until(&mut response, &mut seen, |seen| seen.matches(":event-type").count() >= 4);
         gate.open();
         // The hidden call may still be on its way, and must not take a step of the next case.
-        response.bytes().unwrap();
+        std::io::copy(&mut response, &mut std::io::sink()).unwrap();
     });
 }
 
