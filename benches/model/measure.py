@@ -16,7 +16,10 @@ from loopback import free_port, running
 TOOLS = 100
 ROUTES = "direct,auto,use-tool"
 # The routes take turns after so many cases, so that a run which is cut short has pairs to show.
-ROUND = 20
+ROUND = 5
+# Left alone, the model seldom makes a call by any route, and `tool_choice` lets it talk first. So the token
+# `<tool_call>` is favoured. Which tool follows, and with what arguments, stays the model's own choice.
+FORCE_A_CALL = ["--logit-bias", "128015+12"]
 
 # The model writes prose if its template is reworded, so these only make it fit for a server.
 TEMPLATE_EDITS = {
@@ -61,11 +64,12 @@ def write_suite(source: Path, folder: Path) -> int:
 
 
 @contextmanager
-def model_server(program: str, work: Path) -> Iterator[str]:
+def model_server(program: str, work: Path, is_forced: bool) -> Iterator[str]:
     port = free_port()
     command = [program, "--model", str(work / "small.gguf"), "--host", "127.0.0.1", "--port", str(port), "--offline"]
     command += ["--jinja", "--chat-template-file", str(write_template(work)), "--reasoning", "off", "--temp", "0"]
     command += ["--ctx-size", "16384", "--parallel", "1", "--flash-attn", "off"]
+    command += FORCE_A_CALL if is_forced else []
     with running(command, f"http://127.0.0.1:{port}/health", work / "server.log"):
         yield f"http://127.0.0.1:{port}"
 
@@ -79,16 +83,18 @@ def main() -> None:
     parser.add_argument("--routes", default=ROUTES)
     parser.add_argument("--cases", type=int, default=sys.maxsize, help="stop after so many")
     parser.add_argument("--hours", type=float, default=4, help="begin no round after so long")
-    parser.add_argument("--journal", default="journal.jsonl", help="in WORK; take another for other settings")
+    parser.add_argument("--unforced", action="store_true", help="let the model choose whether to call a tool at all")
+    parser.add_argument("--journal", help="in WORK; take a new one for other settings")
     args, others = parser.parse_known_args()
 
+    journal = args.journal or ("unforced.jsonl" if args.unforced else "journal.jsonl")
     suite = args.work / args.suite
     cases = min(args.cases, write_suite(Path(__file__).parents[1] / args.suite, suite))
     deadline = time.monotonic() + 3600 * args.hours
-    with model_server(args.llama_server, args.work) as server:
+    with model_server(args.llama_server, args.work, not args.unforced) as server:
         command = [args.toolsieve, "eval", str(suite), "--live", "--yes", "--routes", args.routes, *others]
         command += ["--upstream", server, "--llm", "smollm3", "--max-tokens", "80"]
-        command += ["--journal", str(args.work / args.journal)]
+        command += ["--journal", str(args.work / journal)]
         for limit in [*range(ROUND, cases, ROUND), cases]:
             subprocess.run([*command, "--limit", str(limit)], check=True)
             if time.monotonic() > deadline:
