@@ -19,7 +19,8 @@ ROUTES = "direct,auto,use-tool"
 ROUND = 5
 # Left alone, the model seldom makes a call by any route, and `tool_choice` lets it talk first. So the token
 # `<tool_call>` is favoured. Which tool follows, and with what arguments, stays the model's own choice.
-FORCE_A_CALL = ["--logit-bias", "128015+16"]
+# With twice this bias, the token turns up inside arguments.
+FORCE_A_CALL = ["--logit-bias", "128015+8"]
 
 # The model writes prose if its template is reworded, so these only make it fit for a server.
 TEMPLATE_EDITS = {
@@ -28,10 +29,11 @@ TEMPLATE_EDITS = {
     # Midnight would end the prompt cache.
     'strftime_now("%d %B %Y")': '"15 June 2026"',
     # It leaves the model's earlier calls out. Shown only the first, the server allows one call to an answer.
+    # With a line break after the tag, the server would take a call that has none for text.
     '{{- content.lstrip("\\n") + "<|im_end|>\\n" -}}': (
         '{{- content.lstrip("\\n") -}}{%- for call in (message.tool_calls or [])[:1] -%}'
-        """{{- '<tool_call>\\n{"name": "' + call.function.name + '", "arguments": ' -}}"""
-        """{{- (call.function.arguments | tojson) + '}\\n</tool_call>' -}}"""
+        """{{- '<tool_call>{"name": "' + call.function.name + '", "arguments": ' -}}"""
+        """{{- (call.function.arguments | tojson) + '}</tool_call>' -}}"""
         '{%- endfor -%}{{- "<|im_end|>\\n" -}}'
     ),
 }
