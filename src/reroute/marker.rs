@@ -3,6 +3,10 @@
 //! `NEED_` may end one piece and `TOOL:x` begin the next, so whatever could still become the marker is
 //! held, and goes out as soon as it cannot. The result is the same however the text is cut.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::gate::Gate;
 
 pub(crate) const MARKER: &str = "NEED_TOOL";
@@ -15,6 +19,9 @@ const MAX_DECORATION: usize = 16;
 const MAX_LEADING_BLANKS: usize = 256;
 const MAX_WISH_BYTES: usize = 300;
 const MAX_WISHES: usize = 16;
+
+static MARKER_IN_ANY_CASE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(&format!("(?i-u){MARKER}")).expect("a valid pattern"));
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum State {
@@ -58,7 +65,9 @@ impl MarkerFilter {
     }
 
     fn step(&mut self, letter: char, gate: &dyn Gate, shown: &mut String) {
-        let opens = MARKER.starts_with(letter);
+        // Only at a line's start may it be in lower case, or every `n` would have to wait.
+        let opens =
+            MARKER.starts_with(if self.state == State::LineStart { letter.to_ascii_uppercase() } else { letter });
         let next = match self.state {
             State::LineStart | State::Plain if opens => {
                 self.note_line_start();
@@ -74,7 +83,7 @@ impl MarkerFilter {
                 .then_some(State::LineStart),
             State::Plain => None,
             State::InMarker(matched) if matched < MARKER.len() => {
-                MARKER[matched..].starts_with(letter).then_some(State::InMarker(matched + 1))
+                MARKER[matched..].starts_with(letter.to_ascii_uppercase()).then_some(State::InMarker(matched + 1))
             }
             State::InMarker(_) if matches!(letter, ':' | '：') => {
                 Some(State::InWish(self.held.len() + letter.len_utf8()))
@@ -133,7 +142,13 @@ impl MarkerFilter {
         let is_mentioned = QUOTES.contains(self.preceding)
             && after_quote.is_some_and(|(_, after)| after.contains(char::is_alphanumeric));
         let is_quoted = self.in_quotation || is_mentioned || rest.trim_start().starts_with(PLACEHOLDER);
-        if let Some(wish) = if self.stands_alone { Some(line) } else { name }
+        let is_in_capitals = self.held[..start].contains(MARKER);
+        let wish = match (self.stands_alone, is_in_capitals) {
+            (true, true) => Some(line),
+            (true, false) | (false, true) => name,
+            (false, false) => None,
+        };
+        if let Some(wish) = wish
             && self.wishes.len() < MAX_WISHES
             && !is_quoted
             && !gate.quotes_marker(first_word(wish))
@@ -153,7 +168,7 @@ impl MarkerFilter {
 
 /// The first word after each marker in `text`.
 pub(crate) fn quoted_wishes(text: &str) -> impl Iterator<Item = &str> {
-    let wishes = text.split(MARKER).skip(1);
+    let wishes = MARKER_IN_ANY_CASE.split(text).skip(1);
     wishes.filter_map(|rest| rest.trim_start_matches([' ', '*', '`']).strip_prefix([':', '：'])).map(first_word)
 }
 

@@ -22,6 +22,8 @@ const SCENARIOS: &[(&str, Scenario)] = table![
     asks_by_description,
     asks_by_marker,
     asks_by_marker_with_a_wide_colon,
+    asks_by_marker_in_lower_case,
+    a_marker_that_the_user_wrote_is_only_repeated,
     asks_by_marker_after_text,
     asks_by_tool_after_text,
     text_that_resembles_the_marker_passes,
@@ -147,6 +149,18 @@ fn asks_by_marker(provider: &Provider, client: &mut Client) {
 fn asks_by_marker_with_a_wide_colon(provider: &Provider, client: &mut Client) {
     let answer = rerouted(provider, client, vec![words("NEED_TOOL： get_weather_forecast\n")]);
     assert_eq!(answer.text.trim(), "");
+}
+
+fn asks_by_marker_in_lower_case(provider: &Provider, client: &mut Client) {
+    let answer = rerouted(provider, client, vec![words("need_tool: get_weather_forecast")]);
+    assert_eq!(answer.text, "");
+}
+
+fn a_marker_that_the_user_wrote_is_only_repeated(provider: &Provider, client: &mut Client) {
+    let line = "Need_tool: get_weather_forecast";
+    provider.script([Step::Emit(vec![words(line)])]);
+    assert_eq!(client.ask(&format!("Copy this line:\n{line}")).text, line);
+    assert_eq!(provider.count(), 1);
 }
 
 /// A stream has sent the text already; a whole answer may leave it out.
